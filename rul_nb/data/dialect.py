@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_FILE_BYTES', 'TextTable', 'file_bytes', 'text_table']
 
-# %% ../../nbs/1_data/02_dialect.ipynb #834786d7
+# %% ../../nbs/1_data/02_dialect.ipynb #b61edc2e
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ..base.errors import InputError
 
-MAX_FILE_BYTES = 1_000_000_000
+MAX_FILE_BYTES = 500_000_000
 _LOOK = 8192
 
 # %% ../../nbs/1_data/02_dialect.ipynb #210f8936
@@ -32,7 +32,7 @@ class TextTable:
         """The file's name and the number of the line at `offset`, to begin a message."""
         return f"{self.path}, line {self.text.count(10, 0, offset) + 1}"
 
-# %% ../../nbs/1_data/02_dialect.ipynb #ecc79085
+# %% ../../nbs/1_data/02_dialect.ipynb #6e47b39b
 def file_bytes(path: Path) -> bytes:
     """The content of a file that exists, is not empty and is within the limit."""
     try:
@@ -44,14 +44,6 @@ def file_bytes(path: Path) -> bytes:
     if not content:
         raise InputError(f"{path} is empty")
     return content
-
-
-def _is_number(cell: bytes) -> bool:
-    try:
-        float(cell)
-    except ValueError:
-        return False
-    return True
 
 
 def _last_lines(text: bytes, count: int = 9) -> list[bytes]:
@@ -75,11 +67,15 @@ def _comma_is_decimal(path: Path, text: bytes, lines: list[bytes], decimal: str 
         f"{path}: '{lines[-1].decode()}' may be one decimal number or two whole ones; say --decimal , or --decimal ."
     )
 
-# %% ../../nbs/1_data/02_dialect.ipynb #d2897d31
+# %% ../../nbs/1_data/02_dialect.ipynb #c9690e9d
 def _plain(path: Path, text: bytes, decimal: str | None) -> tuple[bytes, bytes]:
     """The text with decimal points and no quotes, and its separator."""
     if b'"' in text:  # a quoted cell keeps its separators and spaces out of the way
         text = re.sub(rb'"([^"\n]*)"', lambda cell: cell[1].translate(bytes.maketrans(b",;\t", b".  ")), text)
+    last = text[-_LOOK:].rstrip().rpartition(b"\n")[2]
+    for mark in (b";", b"\t", b" ", b","):
+        if last.count(mark) >= 127 and text.rstrip().count(b"\n") < 3:  # all samples on one line
+            return text.replace(b", ", b" ").replace(mark, b"\n").replace(b",", b"."), b"\t"
     lines = _last_lines(text)[-6:]
 
     def in_most(mark: bytes) -> bool:
@@ -95,43 +91,53 @@ def _plain(path: Path, text: bytes, decimal: str | None) -> tuple[bytes, bytes]:
         return re.sub(rb"[ \t]+", b"\t", re.sub(rb"(?m)^[ \t]+", b"", text)), b"\t"
     return text, b"\t"
 
-# %% ../../nbs/1_data/02_dialect.ipynb #e8751a68
+# %% ../../nbs/1_data/02_dialect.ipynb #4e809e0a
 def _cells(line: bytes, separator: bytes) -> list[bytes]:
     return line.rstrip(b" \r" + separator).split(separator)
 
 
+def _shape(cells: list[bytes]) -> str:
+    """A letter for each cell: n for a number, d for a date or time, t for other text."""
+
+    def kind(cell: bytes) -> str:
+        try:
+            float(cell)
+        except ValueError:
+            return "d" if re.fullmatch(rb"\W*([A-Za-z]{3,9}\W+){0,2}\d+[-/.:, ]+\w+[-/.:, ]*\d.*", cell) else "t"
+        return "n"
+
+    return "".join(map(kind, cells))
+
+
+def _is_data(shape: str, usual: str) -> bool:
+    fits = re.fullmatch(usual.replace("t", ".") + (".*" if "d" in usual else ""), shape)
+    return bool(fits) or (len(shape) == len(usual) and shape[0] == usual[0] != "t")
+
+# %% ../../nbs/1_data/02_dialect.ipynb #f36bde42
 def _names(above: list[list[bytes]], width: int) -> tuple[str, ...]:
     rows = [[cell.decode("utf-8", "replace").strip("# \t") for cell in row] for row in above[-2:]]
-    if not rows or len(rows[-1]) != width:
+    if not rows or len(rows[-1]) < width:
         return ()
     only_units = all(re.fullmatch(r"[(\[].*[)\]]|m?s|sec|m?g|h|min|m/s.*|mm/s|-?", cell) for cell in rows[-1])
-    if only_units and len(rows) == 2 and len(rows[0]) == width:
+    if only_units and len(rows) == 2 and len(rows[0]) == len(rows[1]) == width:
         return tuple(f"{name} [{unit.strip('()[]')}]" for name, unit in zip(*rows, strict=True))
-    return tuple(rows[-1])
+    return tuple(rows[-1][:width])
 
-# %% ../../nbs/1_data/02_dialect.ipynb #3d8eddab
+# %% ../../nbs/1_data/02_dialect.ipynb #e7d997ee
 def text_table(path: Path, decimal: str | None = None) -> TextTable:
     """Read a delimited text file and work out its dialect. `decimal` settles the one ambiguous case."""
     text = file_bytes(path).removeprefix(b"\xef\xbb\xbf")
     if 0 in text[:_LOOK]:
         raise InputError(f"{path} is not plain text; if it is UTF-16, save it as UTF-8")
     text, separator = _plain(path, text if 10 in text else text.replace(b"\r", b"\n"), decimal)
-    shapes = Counter(tuple(map(_is_number, _cells(line, separator))) for line in _last_lines(text))
-    numeric = next((shape for shape, _ in shapes.most_common() if any(shape)), None)
-    if numeric is None:
+    shapes = Counter(_shape(_cells(line, separator)) for line in _last_lines(text))
+    if (usual := next((shape for shape, _ in shapes.most_common() if "n" in shape), None)) is None:
         raise InputError(f"{path} does not end in rows of numbers")
     above: list[list[bytes]] = []
     for line in re.finditer(rb"(?m)^.+$", text):
-        cells = _cells(line[0], separator)
-        hits = [_is_number(cell) for cell, number in zip(cells, numeric, strict=False) if number]
-        dated = all(re.search(rb"\d", cell) for cell in cells[: numeric.index(True)][:1])
-        if (
-            len(cells) == len(numeric)
-            and (all(hits) or (hits[0] and dated))
-            or re.match(rb"[-+]?\d[\d.:/-]+[,;\t ]", line[0])
-            and len(cells) > 1
-        ):
-            return TextTable(path, text, separator, line.start(), _names(above, len(numeric)), numeric)
+        if _is_data(_shape(cells := _cells(line[0], separator)), usual):
+            numeric = tuple(kind == "n" for kind in usual)
+            return TextTable(path, text, separator, line.start(), _names(above, len(usual)), numeric)
         if line[0].strip(b" \r" + separator):
             above = [*above[-1:], cells]
     raise InputError(f"{path} holds no rows of numbers")

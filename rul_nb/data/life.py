@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from ..base.errors import Floats, InputError, as_series
 
-# %% ../../nbs/1_data/01_life.ipynb #56b7f205
+# %% ../../nbs/1_data/01_life.ipynb #685dc026
 @dataclass(frozen=True, eq=False, repr=False)
 class Life:
     """One channel of one bearing. Indexing and iterating give snapshots in g."""
@@ -26,6 +26,8 @@ class Life:
     sources: Sequence[Any]  # one for each snapshot, such as its file
     read: Callable[[Any], Floats]  # turns a source into samples
     cut_short: str = ""  # why this is known not to be a whole life
+    unit: str | None = "g"  # None if the files do not say, and the samples are then as stored
+    notes: tuple[str, ...] = ()  # what a user should know about the files
 
     def __len__(self) -> int:
         return len(self.sources)

@@ -81,20 +81,22 @@ def load_table(dataset: str, bearing: str, kind: str = "enhanced", from_raw: boo
         return read_table(path)[0]
     return feature_table(load_life(dataset, bearing), KINDS[kind])
 
-# %% ../../nbs/7_studies/02_tables.ipynb #43571054
+# %% ../../nbs/7_studies/02_tables.ipynb #1b661fe9
 def shipped_bearings(kind: str) -> list[tuple[str, str]]:
     """The (data set, bearing) pairs that have a shipped table of this kind."""
     return [(path.parent.name, path.stem) for path in sorted((ASSETS / "features" / kind).glob("*/*.parquet"))]
 
 
-def describe(kind: str, dataset: str) -> dict[str, Any]:
-    """The metadata of a shipped table."""
+def describe(kind: str) -> dict[str, Any]:
+    """The recipe of a kind of table."""
     signature = probe(KINDS[kind]).astype(np.float32).astype(str).tolist()
-    return {"recipe": repr(KINDS[kind]), "probe": signature, "citation": dataset_named(dataset).citation}
+    return {"recipe": repr(KINDS[kind]), "probe": signature}
 
 
 def ship(kind: str, bearings: Iterable[tuple[str, str]]) -> None:
     """Recompute these tables from the recordings, into the package."""
     for dataset, bearing in bearings:
         table = load_table(dataset, bearing, kind, from_raw=True)
-        write_table(table, shipped_path(dataset, bearing, kind), describe(kind, dataset))
+        write_table(
+            table, shipped_path(dataset, bearing, kind), describe(kind) | {"citation": dataset_named(dataset).citation}
+        )
