@@ -123,7 +123,7 @@ class Prediction:
             sentence += f" About {median} hours remain (90% interval: {low} to {high})."
         return sentence
 
-# %% ../../nbs/9_app/04_monitor.ipynb #a3130d40
+# %% ../../nbs/9_app/04_monitor.ipynb #ac4b2398
 def _quality_notes(table: pd.DataFrame) -> list[str]:
     gaps, notes = table.time_h.diff(), []
     if table.time_h.isna().all():
@@ -135,6 +135,11 @@ def _quality_notes(table: pd.DataFrame) -> list[str]:
         )
     if stopped := int((table.state == "stopped").sum()):
         notes.append(f"The machine stood still, or the sensor was dead, in {stopped} snapshots.")
+    if (again := (table.state == "learning") & (table.state == "healthy").cummax()).any():
+        notes.append(
+            f"The level leapt at snapshot {again.idxmax() + 1}. This was taken for the machine starting, and the "
+            "baseline was learnt again; if it was already running, inspect it."
+        )
     if repeats := int(((table.rms.diff() == 0) & (table.state != "stopped")).sum()):
         notes.append(
             f"{repeats} snapshots have exactly the level of the one before: copies, a stuck sensor or coarse rounding."

@@ -18,7 +18,7 @@ from .settings import settings
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# %% ../../nbs/0_base/05_parallel.ipynb #8d4a2d95
+# %% ../../nbs/0_base/05_parallel.ipynb #08519083
 @contextmanager
 def _cluster(scheduler: str) -> Iterator[None]:
     """Send joblib's work to the Dask scheduler at this address, if one is named."""
@@ -30,7 +30,7 @@ def _cluster(scheduler: str) -> Iterator[None]:
     try:
         from distributed import Client
 
-        client = Client(scheduler, timeout=10)  # type: ignore[no-untyped-call]
+        client = Client(scheduler, timeout=10)
     except ImportError:
         raise InputError("settings.ini names a scheduler, which needs Dask: pip install '.[cluster]'") from None
     except (OSError, ValueError) as error:

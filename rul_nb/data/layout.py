@@ -20,7 +20,7 @@ from .life import Life
 
 Channel = str | int | None
 
-# %% ../../nbs/1_data/04_layout.ipynb #251c3695
+# %% ../../nbs/1_data/04_layout.ipynb #b336a68a
 @dataclass(frozen=True)
 class Dataset:
     """A public data set."""
@@ -32,6 +32,7 @@ class Dataset:
     locate: Callable[[str], tuple[list[str], Channel]]  # a bearing's folder, as glob patterns, and its channel
     recognises: Callable[[Path], bool]  # whether a folder is in this layout
     open: Callable[[Path, Channel], Life]
+    conditions: tuple[tuple[int, int], ...] = ()  # the speed in rpm and the load in N of each operating condition
 
 # %% ../../nbs/1_data/04_layout.ipynb #bfb337d0
 def pick_channel(channel: Channel, names: Sequence[str], where: Path) -> int:

@@ -63,7 +63,7 @@ def _recognises(folder: Path) -> bool:
     table = text_table(files[0]) if files else None
     return table is not None and len(table.numeric) == 6 and table.text[table.start :].lstrip()[:1].isdigit()
 
-# %% ../../nbs/1_data/05_phm2012.ipynb #a4fb438d
+# %% ../../nbs/1_data/05_phm2012.ipynb #55610277
 PHM2012 = Dataset(
     name="phm2012",
     title="PHM2012",
@@ -73,4 +73,5 @@ PHM2012 = Dataset(
     locate=lambda bearing: ([f"{subset}/{bearing}" for subset in ("Learning_set", "Full_Test_Set")], None),
     recognises=_recognises,
     open=open_phm2012,
+    conditions=((1800, 4000), (1650, 4200), (1500, 5000)),
 )

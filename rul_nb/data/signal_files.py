@@ -27,7 +27,7 @@ TIME_NAME = re.compile(
 )
 Found = tuple[Any, str, float | None]  # samples, the channel's name, and the rate if the file gives it
 
-# %% ../../nbs/1_data/14_signal_files.ipynb #56ea2d37
+# %% ../../nbs/1_data/14_signal_files.ipynb #29f859b2
 def _clock(table: TextTable, column: int, name: str) -> Floats | None:
     if sum(table.numeric) == 1 or not (TIME_NAME.search(name) or column in (0, 1, len(table.numeric) - 1)):
         return None
@@ -39,7 +39,8 @@ def _clock(table: TextTable, column: int, name: str) -> Floats | None:
 
 
 def _from_text(path: Path, options: Options) -> Found:
-    table, fs, channels = text_table(path, options.decimal), None, {}
+    table, fs = text_table(path, options.decimal), None
+    channels: dict[int, str] = {}
     for column in np.flatnonzero(table.numeric).tolist():
         name = table.names[column] if table.names else ""
         if (clock := _clock(table, column, name)) is None:
@@ -81,7 +82,7 @@ def _load(path: Path) -> tuple[dict[str, Any], float | None]:
         iter(rates), None
     )
 
-# %% ../../nbs/1_data/14_signal_files.ipynb #79e7b965
+# %% ../../nbs/1_data/14_signal_files.ipynb #292ac0ee
 def _from_binary(path: Path, options: Options) -> Found:
     try:
         arrays, fs = _load(path)
@@ -89,7 +90,8 @@ def _from_binary(path: Path, options: Options) -> Found:
         raise
     except Exception as error:  # the three libraries raise many kinds on damaged bytes
         raise InputError(f"{path} is not a readable {path.suffix[1:].upper()} file: {error}") from None
-    names, columns = [], []
+    names: list[str] = []
+    columns = []
     for name, array in arrays.items():
         if array.ndim not in (1, 2) or array.dtype.kind not in "iuf" or not array.size:
             raise InputError(f"{path} holds {array.dtype} of shape {array.shape}, not (samples, channels) numbers")

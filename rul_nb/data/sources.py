@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['Bearing', 'open_bearing']
 
-# %% ../../nbs/1_data/16_sources.ipynb #2accd1d4
+# %% ../../nbs/1_data/16_sources.ipynb #5d873d2b
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ from .options import G, Options
 from .signal_files import read_signal
 from .trend import Trend, read_trend, trend_from_cells
 
-Bearing = str | Path | Floats | pd.DataFrame | Life | Trend
+Bearing: TypeAlias = str | Path | Floats | pd.DataFrame | Life | Trend
 
 # %% ../../nbs/1_data/16_sources.ipynb #f9e8ce80
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def _recognises(folder: Path) -> bool:
     header = rb"(?i)horizontal_vibration_signals\W+vertical_vibration_signals"
     return bool(files) and re.search(header, file_bytes(files[0])[:2000]) is not None
 
-# %% ../../nbs/1_data/07_xjtu_sy.ipynb #f5758b88
+# %% ../../nbs/1_data/07_xjtu_sy.ipynb #1c8f03a1
 XJTU_SY = Dataset(
     name="xjtu_sy",
     title="XJTU-SY",
@@ -53,4 +53,5 @@ XJTU_SY = Dataset(
     locate=lambda bearing: ([f"{_CONDITIONS[bearing[-3]]}/{bearing}"], None),
     recognises=_recognises,
     open=open_xjtu_sy,
+    conditions=((2100, 12_000), (2250, 11_000), (2400, 10_000)),
 )

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ..base.errors import Floats, InputError
 
-# %% ../../nbs/3_onset/05_alarm.ipynb #3e06caa0
+# %% ../../nbs/3_onset/05_alarm.ipynb #1c27b27d
 @dataclass(frozen=True)
 class AlarmRule:
     """The alarm's parameters. Rises are natural logarithms of a ratio."""
@@ -27,6 +27,8 @@ class AlarmRule:
     to_raise: int = 3
     to_clear: int = 10
     stopped: float = 0.2
+    started: float = 20.0
+    young: int = 100
 
 
 def _median(values: Floats) -> float:
@@ -34,7 +36,7 @@ def _median(values: Floats) -> float:
     ordered = np.sort(values)
     return float(ordered[low] + ordered[high]) / 2
 
-# %% ../../nbs/3_onset/05_alarm.ipynb #46508e51
+# %% ../../nbs/3_onset/05_alarm.ipynb #acb55e87
 @dataclass
 class Alarm:
     """Feed it levels with `update`. `raised` is the snapshot that raised the alarm now standing."""
@@ -59,11 +61,15 @@ class Alarm:
         if not level or (len(self.healthy) >= self.rule.to_raise and value - baseline < math.log(self.rule.stopped)):
             return "stopped"
         self.rise, self.recent = value - baseline, [*self.recent, value][-self.rule.to_clear :]
-        if len(self.healthy) < self.rule.learning:
+        sustained = min(self.recent[-self.rule.to_raise :]) - baseline
+        starting = (
+            len(self.healthy) < self.rule.young and self.raised is None and sustained > math.log(self.rule.started)
+        )
+        if len(self.healthy) < self.rule.learning or starting:
             return self._learn(value)
         spread = 1.4826 * _median(np.abs(self.healthy - baseline))
         self.threshold = min(max(self.rule.spreads * spread, self.rule.least_rise), self.rule.most_rise)
-        if self.raised is None and min(self.recent[-self.rule.to_raise :]) > baseline + self.threshold:
+        if self.raised is None and sustained > self.threshold:
             self.raised = self.snapshots
         elif max(self.recent) <= baseline + self.threshold / 2:
             self.raised = None

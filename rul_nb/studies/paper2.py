@@ -4,12 +4,14 @@
 
 # %% auto #0
 __all__ = ['TABLE_4', 'PROPOSED', 'RIVALS', 'VARIANTS', 'BASELINES', 'PLANS', 'REDUCED', 'on_imf_features', 'Plan', 'plans',
-           'splits', 'results']
+           'splits', 'results', 'leak_ladder']
 
-# %% ../../nbs/7_studies/08_paper2.ipynb #f16eeb25
+# %% ../../nbs/7_studies/08_paper2.ipynb #8f82118d
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+
+import pandas as pd
 
 from ..evaluation.baselines import AgeOnly, Constant
 from ..evaluation.network import Network, retrain_on_test
@@ -86,3 +88,12 @@ def results(study: Study, dataset: str) -> Results:
         first += study.jobs({**networks, **robust, **BASELINES}, [held_out])
         second += study.jobs(networks, [retrained], leak=retrain_on_test)
     return run_jobs(first + second)
+
+# %% ../../nbs/7_studies/08_paper2.ipynb #a81192b5
+def leak_ladder(study: Study) -> pd.DataFrame:
+    """The proposed model's metrics on Table 7's bearings, under protocols that give away more and more."""
+    held_out, retrained = splits(study, PLANS[0])
+    singly = [replace(retrained, test=[run], protocol="retrained_on_each_test") for run in held_out.test]
+    jobs = study.jobs(PROPOSED, [replace(held_out, test=held_out.train, protocol="scored_on_training"), held_out])
+    metrics = run_jobs(jobs + study.jobs(PROPOSED, [retrained, *singly], leak=retrain_on_test)).metrics
+    return metrics[(metrics.protocol == "scored_on_training") | ~metrics.bearing.isin(PLANS[0].train)]

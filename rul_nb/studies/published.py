@@ -10,11 +10,11 @@ import pandas as pd
 
 from ..base.files import ASSETS
 
-# %% ../../nbs/7_studies/03_published.ipynb #68b92292
-def published(study: str, table: int) -> pd.DataFrame:
-    """The numbers of one table of `dk_mamba` (paper 1) or `emd_transformer` (paper 2)."""
+# %% ../../nbs/7_studies/03_published.ipynb #7378ebde
+def published(study: str, table: int | None) -> pd.DataFrame:
+    """The numbers of one table, or of the text, of `dk_mamba` (paper 1) or `emd_transformer` (paper 2)."""
     numbers = pd.read_csv(ASSETS / "published.csv")
-    return numbers[(numbers.study == study) & (numbers.table == table)].reset_index(drop=True)
+    return numbers[(numbers.study == study) & (numbers.table.fillna(0) == (table or 0))].reset_index(drop=True)
 
 
 def published_onsets(dataset: str) -> dict[str, int]:

@@ -1,0 +1,60 @@
+"""What both benchmarks need: a clock, a child process, and a place in the docs."""
+
+import os
+import platform
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+
+from rul_nb.base.files import write_text
+from rul_nb.reporting.tables import as_markdown
+
+PAGE = Path(__file__).resolve().parent.parent / "docs" / "speed.md"
+
+
+def best(work: Callable[[], object], repeats: int) -> float:
+    """The shortest of several runs, in seconds."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def child(code: str, **environment: str) -> tuple[float, float]:
+    """The seconds and peak megabytes of a fresh Python process that runs `code`."""
+    report = "\nimport sys; print(open('/proc/self/status').read(), file=sys.stderr)"
+    start = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-c", code + report], env=os.environ | environment, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise RuntimeError(done.stderr[-2000:])
+    return time.perf_counter() - start, int(re.findall(r"VmHWM:\s*(\d+)", done.stderr)[-1]) / 1024
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
+
+
+def machine(*packages: str) -> str:
+    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [platform.machine()]
+    versions = ", ".join(f"{name} {version(name)}" for name in ("numba", "torch", *packages))
+    return f"{processor[0]}, {len(os.sched_getaffinity(0))} cores; Python {platform.python_version()}, {versions}."
+
+
+def publish(name: str, rows: list[dict[str, str]], caption: str = "") -> None:
+    """Print a table, and put it between its two markers in the docs."""
+    table = pd.DataFrame(rows).fillna("")
+    text = f"{as_markdown(table.set_index(table.columns[0]))}\n\n{caption}".strip()
+    print(text, end="\n\n", flush=True)
+    marker = f"<!-- {name} -->"
+    before, _, after = PAGE.read_text("utf-8").split(marker)
+    write_text(PAGE, f"{before}{marker}\n{text}\n{marker}{after}")

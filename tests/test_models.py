@@ -1,0 +1,137 @@
+"""The contract that every model keeps, and the one training loop."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from rul_nb.base.errors import InputError
+from rul_nb.evaluation import training
+from rul_nb.evaluation.network import Network
+from rul_nb.evaluation.plus import PLUS
+from rul_nb.evaluation.training import Training, apply, pick_device, train
+from rul_nb.features.windows import windows
+from rul_nb.models.dk_mamba import DKMamba
+from rul_nb.studies import paper1, paper2
+
+NETWORKS = {"dk_mamba": paper1.dk_mamba(), "plus": PLUS} | paper1.ABLATIONS | paper1.KAN_VARIANTS
+NETWORKS |= paper2.PROPOSED | paper2.VARIANTS | paper2.RIVALS
+every_model = pytest.mark.parametrize("factory", [network.factory for network in NETWORKS.values()], ids=list(NETWORKS))
+devices = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+
+
+def examples(seed=0):
+    x = np.random.default_rng(seed).normal(size=(96, 3))
+    return windows([x], [np.arange(96)], 8), 1 / (1 + np.exp(-2 * x[:, :2]))
+
+
+@every_model
+@pytest.mark.parametrize("n_features, window, horizon", [(13, 128, 4), (66, 16, 1), (1, 7, 2)])
+def test_shapes_gradients_and_independent_windows(factory, n_features, window, horizon):
+    torch.manual_seed(0)
+    model, x = factory(n_features=n_features, window=window, horizon=horizon).eval(), torch.randn(3, window, n_features)
+    y = model(x)
+    assert y.shape == (3, horizon)
+    torch.testing.assert_close(model(x[1:2]), y[1:2], atol=1e-5, rtol=1e-4)
+    torch.testing.assert_close(model.top(model.body(x)), y)
+    y.sum().backward()
+    assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
+
+
+@every_model
+def test_no_model_assumes_a_cpu_tensor(factory):
+    model = factory(n_features=3, window=8, horizon=2).to("meta")
+    model(torch.empty(2, 8, 3, device="meta")).sum().backward()
+    assert all(parameter.grad.is_meta for parameter in model.parameters())
+
+
+@every_model
+@devices
+def test_it_learns_and_predicts_the_same_on_a_cpu(factory, device):
+    data, targets = examples()
+    trained = train(factory, data, targets, Training(epochs=8, batch=32, learning_rate=5e-3), 0, device)
+    assert trained.record["losses"][-1] < 0.9 * trained.record["losses"][0]
+    fresh = factory(n_features=3, window=8, horizon=2)
+    fresh.load_state_dict(trained.model.state_dict())
+    np.testing.assert_allclose(apply(fresh, data), apply(trained.model, data), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "factory", [DKMamba, paper2.PROPOSED["bilstm_transformer"].factory], ids=["dk_mamba", "transformer"]
+)
+def test_either_model_runs_on_either_papers_features(factory):
+    from rul_nb.features.windows import PAPER_2_TASK
+    from rul_nb.studies.study import Study
+
+    (run,) = Study().runs("xjtu_sy", ["Bearing1_1"], "linear", ["enhanced", "imf"])  # shorter than DK-Mamba's window
+    for network in (Network(factory), paper2.on_imf_features(factory)):
+        predicted = network.shortened(1).fit([run], PAPER_2_TASK, 0).predict(run.table, run.moments(PAPER_2_TASK))
+        assert predicted.shape == (123,) and ((predicted >= 0) & (predicted <= 1)).all()
+
+
+def test_the_fused_model_is_the_plain_one():
+    from rul_nb.models.scan import reference_scan
+
+    fused, plain, x = DKMamba().eval(), DKMamba(scan=reference_scan).eval(), torch.randn(2, 128, 13)
+    plain.load_state_dict(fused.state_dict())
+    torch.testing.assert_close(fused(x), plain(x))
+
+
+def test_training_repeats_and_leaves_the_callers_state(monkeypatch):
+    monkeypatch.setattr(training, "recipe", lambda *_: None)
+    state, threads = torch.get_rng_state(), torch.get_num_threads()
+    first, again, other = (train(DKMamba, *examples(), Training(epochs=2), seed).record["losses"] for seed in (0, 0, 1))
+    assert first.tolist() == again.tolist() != other.tolist()
+    assert torch.equal(state, torch.get_rng_state()) and threads == torch.get_num_threads()
+
+
+def test_only_the_same_content_is_served_from_the_cache(cache):
+    base = {
+        "factory": DKMamba,
+        "data": examples()[0],
+        "targets": examples()[1],
+        "training": Training(epochs=1),
+        "seed": 0,
+    }
+    changes = [
+        {"seed": 1},
+        {"data": examples(1)[0]},
+        {"targets": examples(1)[1]},
+        {"training": replace(base["training"], weight_decay=0.1)},
+        {"factory": partial(DKMamba, dropout=0.2)},
+        {"factory": partial(DKMamba, jacobi=(1.0, 2.0))},  # changes no weight and no shape
+    ]
+    seconds = [train(**base | change).record["seconds"] for change in ({}, *changes, {})]
+    assert seconds[0] == seconds[-1] and len(list(cache.glob("training/*.npz"))) == 1 + len(changes)
+
+
+def test_editing_a_users_code_or_its_helper_changes_the_recipe(tmp_path):
+    (tmp_path / "mine.py").write_text("import helper\nclass Model:\n    def f(self): return helper.K\n")
+
+    def recipe(helper, hash_seed):
+        (tmp_path / "helper.py").write_text(helper)
+        script = "import mine; from rul_nb.base.cache import recipe; print(recipe(mine.Model()))"
+        environment = os.environ | {"PYTHONHASHSEED": hash_seed}
+        return subprocess.check_output([sys.executable, "-B", "-c", script], cwd=tmp_path, env=environment)
+
+    assert recipe("K = 1", "1") == recipe("K = 1  # a comment", "2") != recipe("K = 2", "1")
+
+
+def test_a_wrong_output_shape_and_a_missing_device_are_named():
+    with pytest.raises(InputError, match=r"\(64, 2\), not \(64, 8, 1\)"):
+        train(lambda **_: nn.Linear(3, 1), *examples(), Training(), 0)
+    with pytest.raises(InputError, match="no device 'cuda:99'"):
+        pick_device("cuda:99")
+
+
+def test_mambas_rates_take_no_weight_decay():
+    model = DKMamba()
+    _, spared = training._optimiser(model, Training()).param_groups
+    names = {name.rsplit(".", 1)[1] for name, p in model.named_parameters() if any(p is q for q in spared["params"])}
+    assert names == {"A_log", "D"} and spared["weight_decay"] == 0

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+
+from rul_nb.base.files import ASSETS
+from rul_nb.data.catalog import DATASETS, load_life
+from rul_nb.onset.detectors import find_onset
+from rul_nb.studies.extraction import feature_table
+from rul_nb.studies.published import published_onsets
+from rul_nb.studies.tables import KINDS, describe, load_table, read_table, shipped_bearings, shipped_path
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_tables_were_made_by_todays_recipe(kind):
+    today = describe(kind)
+    assert len(shipped_bearings(kind)) == (10 if kind.startswith("seed") else 24)
+    for dataset, bearing in shipped_bearings(kind):
+        table, about = read_table(shipped_path(dataset, bearing, kind))
+        assert about["recipe"] == today["recipe"] and about["citation"] == DATASETS[dataset].citation
+        np.testing.assert_allclose(
+            np.array(about["probe"], float), np.array(today["probe"], float), rtol=1e-5, atol=1e-9
+        )
+        assert len(table) == DATASETS[dataset].lives[bearing] and np.isfinite(table.to_numpy()).all()
+        assert set(table[list(KINDS[kind].columns)].dtypes) == {np.dtype("float32")}
+
+
+def test_the_tables_are_small():
+    assert sum(path.stat().st_size for path in ASSETS.rglob("*.parquet")) < 15e6
+
+
+@pytest.mark.recordings
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_sample_recomputes_from_the_recordings(kind):
+    columns = list(KINDS[kind].columns)
+    for dataset, bearing in shipped_bearings(kind)[::4]:
+        life = load_life(dataset, bearing)
+        sample = slice(7, None, len(life) // 2)
+        fresh = feature_table(life.part(sample), KINDS[kind])
+        np.testing.assert_allclose(
+            fresh[columns], load_table(dataset, bearing, kind)[sample][columns], rtol=1e-4, atol=1e-8
+        )
+
+
+def test_eight_of_table_3s_onsets_are_found():
+    gaps = [abs(find_onset(load_table("phm2012", name)) - onset) for name, onset in published_onsets("phm2012").items()]
+    assert len(gaps) == 10 and sum(gap <= 3 for gap in gaps) >= 8

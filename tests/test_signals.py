@@ -1,0 +1,177 @@
+import numpy as np
+import pyemd_rs
+import pytest
+from helpers import quick, simulated
+from hypothesis import given
+from hypothesis import strategies as st
+from PyEMD import CEEMDAN, EMD
+from scipy import signal, stats
+
+from rul_nb.base.errors import InputError
+from rul_nb.data.catalog import load_life
+from rul_nb.features.extractors import ImfFeatures, SignalFeatures
+from rul_nb.features.statistics import Statistics
+from rul_nb.signals.ceemdan import ceemdan
+from rul_nb.signals.emd import emd
+from rul_nb.signals.screening import Screening
+
+both = pytest.mark.parametrize("decompose", [emd, ceemdan])
+
+
+def agrees(ours, theirs, x):
+    return ours.shape == theirs.shape and np.abs(ours - theirs).max() <= 1e-6 * np.sqrt(np.mean(x**2))
+
+
+def pyemd_emd(x, **options):
+    reference = EMD(MAX_ITERATION=100)
+    reference.emd(x, **options)
+    return np.vstack(reference.get_imfs_and_residue())
+
+
+def pyemd_ceemdan(x, trials=50, seed=0):
+    return CEEMDAN(trials=trials, epsilon=0.2, MAX_ITERATION=100, parallel=False, seed=seed)(x)
+
+
+@quick
+@given(st.integers(8, 700), st.integers(0, 10_000), st.sampled_from([2, 8]))
+def test_emd_is_pyemds_at_any_length_with_and_without_plateaus(length, seed, decimals):
+    x = np.random.default_rng(seed).normal(0, 0.3, length).round(decimals)
+    x /= x.std()
+    assert agrees(emd(x), pyemd_emd(x), x)
+
+
+@pytest.mark.parametrize("start", [[1, 1, 0], [0, 0, 1], [0, 1, 1, 0], [1, 1, 1, 1, 0], [2, 2, 1, 1, 2]])
+@pytest.mark.parametrize("end", [[0, 1], [1, 0], [1, 1]])
+def test_plateaus_at_the_ends_are_pyemds(start, end):
+    x = np.r_[start, np.random.default_rng(0).normal(size=80), end]
+    x /= x.std()
+    assert agrees(emd(x), pyemd_emd(x), x)
+
+
+@pytest.mark.parametrize("samples, trials, seed", [(2560, 50, 0), (333, 7, 5), (65, 20, 1)])
+def test_ceemdan_is_pyemds(samples, trials, seed):
+    x = simulated(samples=samples)[-1]
+    assert agrees(ceemdan(x, trials, seed=seed), pyemd_ceemdan(x, trials, seed), x)
+
+
+@pytest.mark.recordings
+def test_ceemdan_is_pyemds_on_real_snapshots():
+    lives = [load_life("phm2012", f"Bearing{name}") for name in ("1_4", "1_6", "2_3", "2_7", "3_3")]
+    snapshots = [life[i] for life in lives for i in np.linspace(0, len(life) - 1, 4).astype(int)]
+    assert sum(agrees(ceemdan(x, seed=3), pyemd_ceemdan(x, seed=3), x) for x in snapshots) >= 19
+
+
+@pytest.mark.recordings
+@pytest.mark.parametrize(
+    "dataset, bearing", [("phm2012", "Bearing2_4"), ("ims", "Bearing2_4"), ("xjtu_sy", "Bearing1_3")]
+)
+def test_emd_is_pyemds_on_real_snapshots(dataset, bearing):
+    life = load_life(dataset, bearing)
+    snapshots = [life[i] / life[i].std() for i in np.linspace(0, len(life) - 1, 20).astype(int)]
+    assert sum(agrees(emd(x, 5), pyemd_emd(x, max_imf=5), x) for x in snapshots) >= 19
+
+
+def test_a_long_signal_is_pyemd_rss():
+    x = np.random.default_rng(0).normal(size=40_001)
+    x /= x.std()
+    assert agrees(emd(x, 5), np.vstack(pyemd_rs.emd(x, max_imf=5, max_iteration=100)), x)
+
+
+def test_noise_that_is_not_kept_gives_the_same_answer(monkeypatch):
+    x = simulated()[0]
+    kept = ceemdan(x)
+    monkeypatch.setattr("rul_nb.signals.ceemdan._KEPT_NOISE_SAMPLES", 0)
+    np.testing.assert_array_equal(ceemdan(x), kept)
+
+
+@quick
+@both
+@given(st.lists(st.integers(-3, 3), min_size=1, max_size=150))
+def test_rows_are_finite_and_add_up_for_any_integers(decompose, values):
+    np.testing.assert_allclose(decompose(values).sum(axis=0), values, atol=1e-7)
+
+
+@both
+@pytest.mark.parametrize("x", [np.zeros(100), np.full(100, 0.1), np.arange(50.0), np.array([1.0, 5, 2])])
+def test_a_signal_with_no_oscillation_is_its_own_residue(decompose, x):
+    np.testing.assert_allclose(decompose(x), [x])
+
+
+@both
+@pytest.mark.parametrize(
+    "x, cause",
+    [
+        ([0, np.nan, 1], "nan at index 1"),
+        ([np.inf, 0], "inf"),
+        (np.ones((2, 50)), "one-dimensional"),
+        ([], "empty"),
+        ([1j], "real"),
+    ],
+)
+def test_bad_signals_are_refused(decompose, x, cause):
+    with pytest.raises(InputError, match=cause):
+        decompose(x)
+
+
+@both
+@pytest.mark.parametrize("scale", [1e-4, 1e-200, 1e200])
+def test_scaling_a_signal_scales_its_imfs(decompose, scale):
+    x = simulated()[-1]
+    np.testing.assert_allclose(decompose(x * scale) / scale, decompose(x), atol=1e-9)
+
+
+@both
+def test_strided_read_only_input_is_left_alone(decompose):
+    wide = np.random.default_rng(0).normal(size=(300, 3))
+    before, wide.flags.writeable = wide.copy(), False
+    np.testing.assert_array_equal(decompose(wide[::-1, 1]), decompose(before[::-1, 1].copy()))
+    np.testing.assert_array_equal(wide, before)
+
+
+def test_limits_are_obeyed():
+    x = simulated(samples=2000)[0]
+    assert [len(emd(x, limit)) for limit in (1, 3)] == [2, 4]
+    for call in (
+        lambda: emd(x, 0),
+        lambda: ceemdan(x, trials=0),
+        lambda: ceemdan(x, noise=np.nan),
+        lambda: ceemdan(np.ones(2_000_000)),
+    ):
+        with pytest.raises(InputError):
+            call()
+
+
+def test_screening_follows_eq_4():
+    x = simulated(samples=2560)[50]
+    imfs = (rows := ceemdan(x))[:-1]
+    correlation = np.array([abs(np.corrcoef(imf, x)[0, 1]) for imf in imfs])
+    threshold = min(max(sorted(correlation, reverse=True)[round(0.4 * len(imfs)) - 1], 0.15), 0.6)
+    kept = (correlation >= threshold) | (stats.kurtosis(imfs, axis=1, fisher=False) >= 3)
+    assert 0 < kept.sum() < len(kept)
+    np.testing.assert_allclose(Screening().reconstruct(rows), imfs[kept].sum(axis=0))
+
+
+@pytest.mark.parametrize("length", [255, 256])
+def test_statistics_against_scipy(length):
+    x = np.random.default_rng(0).gamma(2, size=length) - 1
+    power, peak = np.abs(np.fft.rfft(x))[1:] ** 2, np.abs(x).max()
+    expected = {
+        "variance": x.var(),
+        "skewness": stats.skew(x),
+        "energy": x @ x,
+        "impulse_factor": peak / np.abs(x).mean(),
+        "margin_factor": peak / stats.pmean(np.abs(x), 0.5),
+        "pnorm_crest_factor": peak / stats.pmean(np.abs(x), 1.9),
+        "entropy": stats.entropy(np.histogram(x, 64)[0], base=2),
+        "spectral_entropy": stats.entropy(power, base=2),
+        "spectral_flatness": stats.gmean(power) / power.mean(),
+        "envelope_energy": np.mean(np.abs(signal.hilbert(x)) ** 2),
+    }
+    np.testing.assert_allclose(Statistics(x).table(list(expected))[0], list(expected.values()))
+
+
+@pytest.mark.parametrize("extractor", [SignalFeatures(), SignalFeatures("raw"), ImfFeatures()])
+@pytest.mark.parametrize("x", [np.zeros(64), np.full(64, 0.002), np.array([1.0, 2, 1]), np.array([1.0])])
+def test_degenerate_snapshots_have_finite_features_of_full_width(extractor, x):
+    features = extractor(x[None])
+    assert features.shape == (1, len(extractor.columns)) and np.isfinite(features).all()
