@@ -32,7 +32,7 @@ from rul_nb.signals.emd import emd
 from rul_nb.studies.extraction import feature_table
 
 CORES = os.sched_getaffinity(0)
-LIVES = [load_life("phm2012", "Bearing2_4"), load_life("ims", "Bearing2_3"), load_life("xjtu_sy", "Bearing1_3")]
+BEARINGS = [("phm2012", "Bearing2_4"), ("ims", "Bearing2_3"), ("xjtu_sy", "Bearing1_3")]
 CSV = [{"header": None, "usecols": [4]}, {"header": None, "sep": "\t", "usecols": [2]}, {"usecols": [0]}]
 Work = Callable[[bool], object]  # its argument says whether to use every core
 
@@ -76,7 +76,7 @@ def spread(life, count: int) -> list[np.ndarray]:
     return [x / x.std() for x in (life[int((i + 0.5) * len(life) / count)] for i in range(count))]
 
 
-def signal_rows() -> Iterator[dict[str, str]]:
+def signal_rows(lives: list, first: int = 6) -> Iterator[dict[str, str]]:
     def pyemd(snapshots, parallel):
         for x in snapshots:
             CEEMDAN(trials=50, epsilon=0.2, MAX_ITERATION=100, parallel=parallel, seed=0)(x)
@@ -85,13 +85,13 @@ def signal_rows() -> Iterator[dict[str, str]]:
         for x in snapshots:
             pyemd_rs.ceemdan(x, trials=50, seed=0, epsilon=0.2, max_iteration=100, parallel=parallel)
 
-    for life, count, target in zip(LIVES, (6, 1, 1), (30, 40, 40), strict=True):
+    for life, count, target in zip(lives, (first, 1, 1), (30, 40, 40), strict=True):
         snapshots = spread(life, count)
         name, ours = f"CEEMDAN, {len(life[0]):,} samples", partial(each, ceemdan, snapshots)
         if count > 1:
             yield compare(name, ours, "PyEMD", partial(pyemd, snapshots), 200, count)
         yield compare(name, ours, "pyemd-rs", partial(rust, snapshots), target, count)
-    for life in LIVES:
+    for life in lives:
         snapshots = spread(life, 8)
         functions = partial(emd, max_imfs=5), partial(pyemd_rs.emd, max_imf=5, max_iteration=100)
         ours, theirs = (partial(each, function, snapshots) for function in functions)
@@ -133,11 +133,11 @@ def model_rows() -> Iterator[dict[str, str]]:
     yield compare("DK-Mamba training step", steps[0], "the same on mambapy's scan", steps[1], 10, repeats=5)
 
 
-def reading_rows() -> Iterator[dict[str, str]]:
-    for life, options, title in zip(LIVES, CSV, ("a PHM2012", "an IMS", "an XJTU-SY"), strict=True):
+def reading_rows(lives: list) -> Iterator[dict[str, str]]:
+    for life, options, title in zip(lives, CSV, ("a PHM2012", "an IMS", "an XJTU-SY"), strict=True):
         ours, theirs = (partial(each, read, life.sources) for read in (life.read, partial(pd.read_csv, **options)))
         yield compare(f"Reading {title} bearing", ours, "`read_csv` of one column", theirs, 3, repeats=2)
-    life = LIVES[0].part(slice(384))
+    life = lives[0].part(slice(384))
     one, every = (best(partial(feature_table, life, SignalFeatures(), n, False), 2) for n in (1, len(CORES)))
     row = {
         "Work": "Features of 384 snapshots",
@@ -152,7 +152,7 @@ def reading_rows() -> Iterator[dict[str, str]]:
 
 
 def first_calls() -> Iterator[dict[str, str]]:
-    signal = "import numpy as np; from rul_nb.signals.ceemdan import ceemdan; ceemdan(np.random.default_rng(0).normal(size={}))"
+    signal = "import numpy as np; from rul_nb.signals.ceemdan import ceemdan; ceemdan(np.random.randn({}))"
     step = (
         "import torch; from rul_nb.models.dk_mamba import DKMamba; DKMamba()(torch.randn(64, 128, 13)).sum().backward()"
     )
@@ -194,8 +194,8 @@ def sifting_operations(x: np.ndarray) -> int:
     return total
 
 
-def limits() -> Iterator[dict[str, str]]:
-    (x,), inputs = spread(LIVES[0], 1), scan_inputs(64, 128, 26, 32)
+def limits(lives: list) -> Iterator[dict[str, str]]:
+    (x,), inputs = spread(lives[0], 1), scan_inputs(64, 128, 26, 32)
     kernels = {
         "CEEMDAN, 2,560 samples": (sifting_operations(x), np.float64, 8, partial(ceemdan, x)),
         "Scan and its gradient, 26 channels": (
@@ -214,10 +214,11 @@ def limits() -> Iterator[dict[str, str]]:
 
 
 if __name__ == "__main__":
+    lives = [load_life(*bearing) for bearing in BEARINGS]
     publish(
         "peers",
-        [*signal_rows(), *model_rows(), *reading_rows()],
+        [*signal_rows(lives), *model_rows(), *reading_rows(lives)],
         machine("EMD-signal", "pyemd-rs", "mambapy", "pandas"),
     )
     publish("first", list(first_calls()))
-    publish("limits", list(limits()))
+    publish("limits", list(limits(lives)))

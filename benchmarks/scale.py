@@ -68,8 +68,8 @@ def cases(root: Path) -> list[tuple[str, int, str, str]]:
     ]
 
 
-def write_inputs(root: Path) -> None:
-    for n in (6000, 60_000):
+def write_inputs(root: Path, lengths=(6000, 60_000), widths=(30_000, 300_000), fleet: int = 100) -> None:
+    for n in lengths:
         (root / f"life{n}").mkdir()
         for i, x in enumerate(Simulation(n, int(0.8 * n)).life()):
             np.save(root / f"life{n}" / f"{i}.npy", x.astype(np.float32))
@@ -77,11 +77,11 @@ def write_inputs(root: Path) -> None:
         pd.DataFrame({"time": pd.date_range("2025", periods=n, freq="min"), "rms": rms}).to_csv(
             root / f"long{n}.csv", index=False
         )
-    for n in (30_000, 300_000):
+    for n in widths:
         (root / f"wide{n}").mkdir()
         for i, x in enumerate(Simulation(30, 25, samples=n).life()):
             (root / f"wide{n}" / f"{i}.csv").write_text("\n".join(map(str, x.round(4).tolist())))
-    for i in range(100):
+    for i in range(fleet):
         pd.DataFrame({"rms": simulated_rms(i)}).rename_axis("hours").to_csv(root / f"trend{i}.csv")
 
 

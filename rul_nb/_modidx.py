@@ -872,6 +872,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
             'rul_nb.studies.study': { 'rul_nb.studies.study.Study': ('7_studies/study.html#study', 'rul_nb/studies/study.py'),
                                       'rul_nb.studies.study.Study.has': ('7_studies/study.html#study.has', 'rul_nb/studies/study.py'),
                                       'rul_nb.studies.study.Study.jobs': ('7_studies/study.html#study.jobs', 'rul_nb/studies/study.py'),
+                                      'rul_nb.studies.study.Study.once': ('7_studies/study.html#study.once', 'rul_nb/studies/study.py'),
                                       'rul_nb.studies.study.Study.onset': ('7_studies/study.html#study.onset', 'rul_nb/studies/study.py'),
                                       'rul_nb.studies.study.Study.runs': ('7_studies/study.html#study.runs', 'rul_nb/studies/study.py'),
                                       'rul_nb.studies.study.Study.table': ('7_studies/study.html#study.table', 'rul_nb/studies/study.py'),

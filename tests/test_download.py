@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 import shutil
 import struct
 import subprocess
@@ -15,11 +16,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from helpers import simulated, write_ims, write_phm2012, write_xjtu_sy
+from helpers import ROOT, simulated, write_ims, write_phm2012, write_xjtu_sy
 
 from rul_nb.base.errors import InputError
 from rul_nb.data import archives, download
 from rul_nb.data.catalog import DATASETS, load_life
+from rul_nb.reporting import runner
+from rul_nb.studies.study import Study
 
 ROWS = simulated(2, None, 40)
 needs_bsdtar = pytest.mark.skipif(not shutil.which("bsdtar"), reason="needs bsdtar")
@@ -198,3 +201,25 @@ def test_entries_cannot_escape(tmp_path, suffix, monkeypatch):
     with pytest.raises(InputError, match="bad"):
         archives.unpack([archive], tmp_path / "a/b/out")
     assert list(tree(tmp_path)) == [archive.name]
+
+
+def test_the_manuals_commands(serve, femto, data, tmp_path, cli, monkeypatch):
+    serve("phm2012", femto)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "FEMTO_Bearing.zip").write_bytes(femto["femto.zip"])
+    commands = re.findall(r"(?m)^rul-nb (download .*)", (ROOT / "docs/data.md").read_text("utf-8"))
+    for command in commands:
+        cli(*command.split())
+        assert len(load_life("phm2012", "Bearing1_1")) == 2
+        shutil.rmtree(data)
+    assert len(commands) == 2
+
+
+def test_from_raw_downloads_what_is_missing_and_recomputes(serve, femto, monkeypatch):
+    serve("phm2012", femto)
+    monkeypatch.chdir(ROOT)
+    seen = []
+    monkeypatch.setattr(runner, "shipped_bearings", lambda _: [("phm2012", "Bearing1_1")])
+    monkeypatch.setattr(runner, "run_notebook", lambda _, __, given: seen.append(Study(from_raw=given["from_raw"])))
+    runner.run_reports("smoke", ["onset"], from_raw=True)
+    assert len(seen[0].table("phm2012", "Bearing1_1")) == 2

@@ -135,7 +135,7 @@ def test_ims_test_3_runs_once_it_is_there(data, monkeypatch):
     metrics = paper1.ims_results(SMALL).metrics.query(
         "split == 'ims_test3' and model == 'dk_mamba' and metric == 'rmse'"
     )
-    assert len(metrics) == 8 and set(metrics.protocol) == {"shared_run"} and metrics.value.between(0, 1).all()
+    assert len(metrics) == 4 and set(metrics.protocol) == {"shared_run"} and metrics.value.between(0, 1).all()
 
 
 def test_the_full_xjtu_sy_splits_run_once_they_are_there(data, monkeypatch):

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['REPORTS', 'run_notebook', 'run_reports']
 
-# %% ../../nbs/8_reporting/05_runner.ipynb #7fc553c4
+# %% ../../nbs/8_reporting/05_runner.ipynb #9a85da82
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,16 +21,25 @@ from ..studies.tables import shipped_bearings
 REPORTS = ["onset", "features", "dk_mamba", "ablations", "ims", "emd_features", "emd_phm2012", "emd_xjtu_sy"]
 REPORTS += ["benchmark", "shortcuts", "monitor", "your_bearing"]
 
-# %% ../../nbs/8_reporting/05_runner.ipynb #7d6d284c
+# %% ../../nbs/8_reporting/05_runner.ipynb #640bc29b
 def run_notebook(source: Path, target: Path, parameters: dict[str, object]) -> None:
     """Execute one notebook into `target`, without timings or progress, so that a second run gives the same file."""
     import nbformat
     import papermill
+    from traitlets.config import Config
 
     try:
-        notebook = papermill.execute_notebook(
-            str(source), None, parameters, progress_bar=False, log_output=True, stderr_file=sys.stderr
-        )
+        with tempfile.TemporaryDirectory() as private:  # the kernel listens on sockets in here, not on the network
+            config = Config(KernelManager={"transport": "ipc", "ip": f"{private}/kernel"})
+            notebook = papermill.execute_notebook(
+                str(source),
+                None,
+                parameters,
+                progress_bar=False,
+                log_output=True,
+                stderr_file=sys.stderr,
+                config=config,
+            )
     except papermill.PapermillExecutionError as error:
         if error.ename in ("InputError", "OSError"):
             raise InputError(f"{source}: {error.evalue}") from None

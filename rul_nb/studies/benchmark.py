@@ -57,7 +57,7 @@ def suite_splits(study: Study, suite: str) -> list[Split]:
     )
     return [split for group in groups for split in _linear(suite, [run for run in phm if run not in group], group)]
 
-# %% ../../nbs/7_studies/09_benchmark.ipynb #f00bb399
+# %% ../../nbs/7_studies/09_benchmark.ipynb #2c473723
 def _baselines(labels: str) -> dict[str, Method]:
     linear = labels == "linear"
     relative = ExtraTrees(LEVELS if linear else ("rms",), relative_to_past)
@@ -71,7 +71,7 @@ def _baselines(labels: str) -> dict[str, Method]:
 
 def suite_jobs(study: Study, suite: str, models: Mapping[str, Method]) -> list[Job]:
     """The jobs that score `models` and the baselines on one suite."""
-    splits = suite_splits(study, suite)[: study.profile.folds or None]
+    splits = suite_splits(study, suite)[-study.profile.folds :]
     methods = _baselines(splits[0].labels) | dict(models)
     clockless = {name: method for name, method in methods.items() if not {"time_h", "snapshot"} & set(method.columns)}
     return study.jobs(clockless if suite == "ims" else methods, splits)
@@ -84,13 +84,13 @@ def benchmark(
     methods = {name: Network(model) if callable(model) else model for name, model in models.items()}
     return run_jobs([job for suite in suites for job in suite_jobs(study or Study(), suite, methods)])
 
-# %% ../../nbs/7_studies/09_benchmark.ipynb #c20e12a3
+# %% ../../nbs/7_studies/09_benchmark.ipynb #95ce139f
 def results(study: Study) -> Results:
     """Everything in the benchmark report but the shortcuts."""
-    plus, once = {"dk_mamba_plus": PLUS}, replace(study, profile=replace(study.profile, seeds=1))
+    plus = {"dk_mamba_plus": PLUS}
     jobs = suite_jobs(study, "paper1", plus | PLUS_ABLATIONS) + suite_jobs(
         study, "ims", plus | {"dk_mamba": paper1.dk_mamba()}
     )
     jobs += study.jobs({"dk_mamba": paper1.dk_mamba()}, suite_splits(study, "paper1"), study.profile.headline_steps)
     jobs += [job for suite in SUITES[2:] for job in suite_jobs(study, suite, {"dk_mamba_plus": PLUS_LINEAR})]
-    return run_jobs(jobs + suite_jobs(once, "design", plus | PLUS_ABLATIONS))
+    return run_jobs(jobs + suite_jobs(study.once(), "design", plus | PLUS_ABLATIONS))

@@ -61,7 +61,7 @@ def ims_splits(study: Study, test: int, labels: str, kinds: Sequence[str | None]
         Split(f"ims_test{test}", runs, runs if len(runs) > 1 else [], PAPER_1_TASK, labels, "shared_run")
     )
 
-# %% ../../nbs/7_studies/07_paper1.ipynb #49073ae7
+# %% ../../nbs/7_studies/07_paper1.ipynb #44943e39
 def rank_features(study: Study) -> Ranking:
     """Table 1's candidates ranked by mRMR, on the training bearings and our onsets."""
     runs, every = study.runs("phm2012", TRAIN, "detected"), study.profile.stride
@@ -80,7 +80,5 @@ def variant_results(study: Study) -> Results:
 
 
 def ims_results(study: Study) -> Results:
-    """Table 9, under both sets of onsets, for each test that is at hand."""
-    return run_jobs(
-        study.jobs(LITERAL, [fold for test in (2, 3) for labels in LABELS for fold in ims_splits(study, test, labels)])
-    )
+    """Table 9, under the paper's onsets, for each test that is at hand."""
+    return run_jobs(study.jobs(LITERAL, [fold for test in (2, 3) for fold in ims_splits(study, test, "published")]))

@@ -89,11 +89,12 @@ def results(study: Study, dataset: str) -> Results:
         second += study.jobs(networks, [retrained], leak=retrain_on_test)
     return run_jobs(first + second)
 
-# %% ../../nbs/7_studies/08_paper2.ipynb #a81192b5
+# %% ../../nbs/7_studies/08_paper2.ipynb #22e0a568
 def leak_ladder(study: Study) -> pd.DataFrame:
     """The proposed model's metrics on Table 7's bearings, under protocols that give away more and more."""
     held_out, retrained = splits(study, PLANS[0])
     singly = [replace(retrained, test=[run], protocol="retrained_on_each_test") for run in held_out.test]
     jobs = study.jobs(PROPOSED, [replace(held_out, test=held_out.train, protocol="scored_on_training"), held_out])
-    metrics = run_jobs(jobs + study.jobs(PROPOSED, [retrained, *singly], leak=retrain_on_test)).metrics
+    jobs += study.jobs(PROPOSED, [retrained], leak=retrain_on_test)
+    metrics = run_jobs(jobs + study.once().jobs(PROPOSED, singly, leak=retrain_on_test)).metrics
     return metrics[(metrics.protocol == "scored_on_training") | ~metrics.bearing.isin(PLANS[0].train)]

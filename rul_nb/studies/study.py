@@ -21,7 +21,7 @@ from .experiment import Job, Leak, Split
 from .published import published_onsets
 from .tables import available, load_table
 
-# %% ../../nbs/7_studies/05_study.ipynb #0839e48a
+# %% ../../nbs/7_studies/05_study.ipynb #3375673a
 @dataclass(frozen=True, eq=False)
 class Study:
     """How much to run, and from which tables. `signal` is what paper 1's features are taken from."""
@@ -36,6 +36,10 @@ class Study:
         if (key := (dataset, bearing, kind or self.signal)) not in self._tables:
             self._tables[key] = load_table(*key, from_raw=self.from_raw)
         return self._tables[key]
+
+    def once(self) -> "Study":
+        """The same study with one seed."""
+        return replace(self, profile=replace(self.profile, seeds=1))
 
     def has(self, dataset: str, bearings: Iterable[str]) -> bool:
         return all(available(dataset, bearing) for bearing in bearings)

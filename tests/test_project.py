@@ -1,0 +1,102 @@
+"""The repository itself: its layers, export, wheel, reports and benchmarks."""
+
+import json
+import os
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pandas as pd
+import pytest
+from helpers import ROOT
+
+from rul_nb.data.simulate import Simulation
+from rul_nb.reporting.runner import REPORTS, run_notebook
+
+
+def test_imports_run_one_way():
+    layers = [path.name[2:] for path in sorted(ROOT.glob("nbs/[0-9]_*"))]
+    for number, layer in enumerate(layers):
+        for path in (ROOT / "rul_nb" / layer).glob("*.py"):
+            used = set(re.findall(r"from (?:rul_nb\.|\.\.)(\w+)", path.read_text("utf-8")))
+            assert used <= set(layers[: number + 1]), path
+
+
+def test_the_export_check_catches_an_edit_and_a_leftover(tmp_path):
+    export = runpy.run_path(str(ROOT / "scripts/export.py"))["main"]
+    for name in ("pyproject.toml", "rul_nb/__init__.py", "nbs/0_base/01_errors.ipynb"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, tmp_path / name)
+    export(False, tmp_path)
+    (tmp_path / "rul_nb/base/errors.py").write_text("edited = True")
+    (tmp_path / "rul_nb/base/gone.py").touch()
+    with pytest.raises(SystemExit, match="errors.py, rul_nb/base/gone.py"):
+        export(True, tmp_path)
+
+
+def test_the_wheel_works_away_from_the_checkout(tmp_path):
+    source, site = tmp_path / "a clone", tmp_path / "site packages"
+    shutil.copytree(ROOT / "rul_nb", source / "rul_nb", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+    build = "from setuptools import build_meta; build_meta.build_wheel('dist')"
+    subprocess.run([sys.executable, "-c", build], cwd=source, check=True, capture_output=True)
+    with zipfile.ZipFile(next(source.glob("dist/*.whl"))) as wheel:
+        wheel.extractall(site)
+    script = f"""
+import rul_nb, numpy as np
+from rul_nb.app.monitor import predict
+from rul_nb.app.page import page
+from rul_nb.data.simulate import Simulation
+from rul_nb.onset.detectors import find_onset
+from rul_nb.studies.published import published_onsets
+from rul_nb.studies.tables import load_table
+assert rul_nb.__file__.startswith({str(site)!r})
+assert find_onset(load_table("phm2012", "Bearing1_2")) == published_onsets("phm2012")["Bearing1_2"]
+assert "hours remain" in page(predict(Simulation(60, 40).life(), "builtin"))
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}, check=True)
+
+
+def test_parameters_reach_a_report(tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    run_notebook(
+        ROOT / "reports/features.ipynb", tmp_path / "features.ipynb", {"profile": "smoke", "out": str(tmp_path)}
+    )
+    assert json.loads((tmp_path / "records/features.json").read_text())["profile"] == "smoke"
+    for name in REPORTS:
+        cells = json.loads((ROOT / f"reports/{name}.ipynb").read_text("utf-8"))["cells"]
+        assert sum(cell["metadata"].get("tags") == ["parameters"] for cell in cells) == 1, name
+
+
+def test_the_committed_results_are_the_full_profile():
+    results = ROOT / "reports/results"
+    metrics = pd.read_csv(results / "metrics.csv", low_memory=False)
+    assert not metrics.shortened.any() and "its report has not run" not in (results / "README.md").read_text("utf-8")
+    assert metrics[metrics.dataset == "simulated"].table.isna().all()
+    assert {json.loads(path.read_text("utf-8"))["profile"] for path in results.glob("records/*.json")} == {"paper"}
+
+
+def test_no_notebook_holds_a_path_of_the_machine_that_ran_it():
+    for path in [*ROOT.glob("nbs/[!.]*/*.ipynb"), *ROOT.glob("nbs/*.ipynb"), *ROOT.glob("reports/results/*.ipynb")]:
+        assert not re.search(r"[\s\"'(]/(home|root|tmp|Users|work)/", path.read_text("utf-8")), path
+
+
+def test_the_benchmarks_run_in_miniature(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    import peers
+    import scale
+    import timing
+
+    rows = list(peers.signal_rows([Simulation(4, 2, samples=96).life()] * 3, first=2))
+    assert len(rows) == 7 and all(float(row["Ratio, all cores"]) > 0 for row in rows)
+    inputs = peers.scan_inputs(2, 16, 3, 4)
+    assert peers.selective_scan(*inputs).allclose(peers.mambapy_scan(*inputs), atol=1e-5)
+    scale.write_inputs(tmp_path, lengths=[60], widths=[], fleet=0)
+    assert timing.child(scale.cases(tmp_path)[1][3].format(n=60))[1] > 10
+    monkeypatch.setattr(timing, "PAGE", shutil.copy(timing.PAGE, tmp_path / "speed.md"))
+    timing.publish("peers", rows)
+    assert "CEEMDAN, 96 samples" in (tmp_path / "speed.md").read_text("utf-8")
