@@ -129,7 +129,7 @@ def test_a_cluster_gives_the_same_results_even_when_a_worker_dies(tmp_path, monk
     alone, table = sweep(1), feature_table(life, SignalFeatures(), 1)
     monkeypatch.setenv("RUL_NB_CACHE", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+    with LocalCluster(n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address=None) as cluster:
         (tmp_path / "settings.ini").write_text(f"[rul_nb]\nscheduler = {cluster.scheduler_address}\n")
         rows, pids = zip(*parallel_map(partial(die_once, tmp_path / "died"), range(8), "test"), strict=True)
         assert (tmp_path / "died").exists() and os.getpid() not in pids

@@ -44,6 +44,7 @@ TEXTS = {
     "index and time": lines("{i},{t},{x}", ",t,x\n"),
     "time last": lines("{x}, {t}"),
     "time stamps": lines("2024-03-01 10:00:00.{i:03d},{x}", "stamp,acc\n"),
+    "a typeset minus": lines("{t},{x}").replace("-", "\N{MINUS SIGN}"),
     "one row": ",".join(map(str, X)),
 }
 
@@ -52,6 +53,22 @@ TEXTS = {
 def test_text_as_it_is_saved(tmp_path, text):
     (tmp_path / "1.csv").write_bytes(text.encode())
     np.testing.assert_array_equal(read_signal(tmp_path / "1.csv", Options()).samples, X)
+
+
+@pytest.mark.parametrize(
+    "text, cause",
+    [
+        (lines("{t},{x}", "time,acc\nn/a,0.5\n"), "line 2: 'n/a'"),
+        (lines("{t},{x}", "time,acc\n0,#DIV/0!\n"), "line 2: '#DIV/0!'"),
+        (lines("{t},", "time,acc\n"), "no column of signal"),
+        (lines("{t},{x}", "time,acc\n").replace(",-", ",~"), "is not a finite number"),
+    ],
+    ids=["bad first time", "bad first sample", "only a clock", "half the cells are text"],
+)
+def test_bad_cells_are_never_skipped(tmp_path, text, cause):
+    (tmp_path / "1.csv").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_signal(tmp_path / "1.csv", Options())
 
 
 def test_channels_units_and_rate_come_from_the_header(tmp_path):

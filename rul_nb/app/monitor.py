@@ -123,11 +123,14 @@ class Prediction:
             sentence += f" About {median} hours remain (90% interval: {low} to {high})."
         return sentence
 
-# %% ../../nbs/9_app/04_monitor.ipynb #ac4b2398
+# %% ../../nbs/9_app/04_monitor.ipynb #41ba8f4f
 def _quality_notes(table: pd.DataFrame) -> list[str]:
     gaps, notes = table.time_h.diff(), []
     if table.time_h.isna().all():
-        notes.append("The time between snapshots is not known, so time_h is empty; --interval sets it.")
+        notes.append(
+            "The time between snapshots is not known, so time_h is empty; "
+            "--interval sets it, or --time-unit for a table's time column."
+        )
     elif long := int((gaps > 3 * gaps.median()).sum()):
         notes.append(
             f"Gaps of over three usual intervals: {long}. "

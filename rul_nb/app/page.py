@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['trend_figure', 'hours_figure', 'spectra_figure', 'page', 'write_page']
 
-# %% ../../nbs/9_app/06_page.ipynb #af764c77
+# %% ../../nbs/9_app/06_page.ipynb #9c43615e
 import base64
 import io
 from pathlib import Path
@@ -14,6 +14,7 @@ import numpy as np
 from jinja2 import Environment
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from .monitor import Prediction
 from .spectra import Geometry, amplitude_spectrum
@@ -23,7 +24,7 @@ from ..data.life import Life
 from ..features.bands import envelope
 from ..reporting.style import BLUE, GREY, ORANGE, RED, panels
 
-# %% ../../nbs/9_app/06_page.ipynb #d92c9bc2
+# %% ../../nbs/9_app/06_page.ipynb #d66f25c4
 def _timeline(prediction: Prediction, ax: Axes) -> Floats:
     """Label the time axis, shade the alarms, and return each snapshot's place on it."""
     table = prediction.table
@@ -61,7 +62,9 @@ def hours_figure(prediction: Prediction) -> Figure:
     ax.fill_between(x, table.rul_low_h, table.rul_high_h, color=BLUE, alpha=0.2, lw=0, label="90% interval")
     ax.plot(x, table.rul_h, color=BLUE, label="Median")
     ax.set(ylabel="Remaining hours", yscale="log")
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
     ax.yaxis.set_major_formatter("{x:g}")
+    ax.yaxis.set_minor_formatter("")
     ax.legend(loc="lower left", ncols=3)
     return figure
 

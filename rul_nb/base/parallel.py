@@ -5,9 +5,11 @@
 # %% auto #0
 __all__ = ['Item', 'Result', 'parallel_map']
 
-# %% ../../nbs/0_base/05_parallel.ipynb #04e844fe
+# %% ../../nbs/0_base/05_parallel.ipynb #f93277cb
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from threading import RLock
 from typing import TypeVar
 
 from tqdm import tqdm
@@ -38,7 +40,15 @@ def _cluster(scheduler: str) -> Iterator[None]:
     with client, joblib.parallel_config(backend="dask"):
         yield
 
-# %% ../../nbs/0_base/05_parallel.ipynb #03a282ae
+# %% ../../nbs/0_base/05_parallel.ipynb #4c9d61b4
+_process_lock = RLock()
+
+
+def _alone(function: Callable[[Item], Result], item: Item) -> Result:
+    with _process_lock:
+        return function(item)
+
+# %% ../../nbs/0_base/05_parallel.ipynb #dbce3960
 def parallel_map(
     function: Callable[[Item], Result],
     items: Sequence[Item],
@@ -61,5 +71,6 @@ def parallel_map(
             batch_size=1,
             max_nbytes=None,
         )
-        results = run(joblib.delayed(function)(item) for item in items)
+        task = joblib.delayed(partial(_alone, function) if processes else function)
+        results = run(task(item) for item in items)
         return list(tqdm(results, label, len(items), leave=False, delay=2, mininterval=1))

@@ -67,9 +67,11 @@ def _comma_is_decimal(path: Path, text: bytes, lines: list[bytes], decimal: str 
         f"{path}: '{lines[-1].decode()}' may be one decimal number or two whole ones; say --decimal , or --decimal ."
     )
 
-# %% ../../nbs/1_data/02_dialect.ipynb #c9690e9d
+# %% ../../nbs/1_data/02_dialect.ipynb #cb079452
 def _plain(path: Path, text: bytes, decimal: str | None) -> tuple[bytes, bytes]:
     """The text with decimal points and no quotes, and its separator."""
+    if 0xE2 in text:
+        text = text.replace("\N{MINUS SIGN}".encode(), b"-")
     if b'"' in text:  # a quoted cell keeps its separators and spaces out of the way
         text = re.sub(rb'"([^"\n]*)"', lambda cell: cell[1].translate(bytes.maketrans(b",;\t", b".  ")), text)
     last = text[-_LOOK:].rstrip().rpartition(b"\n")[2]
@@ -91,7 +93,7 @@ def _plain(path: Path, text: bytes, decimal: str | None) -> tuple[bytes, bytes]:
         return re.sub(rb"[ \t]+", b"\t", re.sub(rb"(?m)^[ \t]+", b"", text)), b"\t"
     return text, b"\t"
 
-# %% ../../nbs/1_data/02_dialect.ipynb #4e809e0a
+# %% ../../nbs/1_data/02_dialect.ipynb #dbde1830
 def _cells(line: bytes, separator: bytes) -> list[bytes]:
     return line.rstrip(b" \r" + separator).split(separator)
 
@@ -103,15 +105,30 @@ def _shape(cells: list[bytes]) -> str:
         try:
             float(cell)
         except ValueError:
+            if re.fullmatch(rb"\W*\d+\.\d+\W*", cell):  # meant as a number, such as (0.5), and to be reported
+                return "n"
             return "d" if re.fullmatch(rb"\W*([A-Za-z]{3,9}\W+){0,2}\d+[-/.:, ]+\w+[-/.:, ]*\d.*", cell) else "t"
         return "n"
 
     return "".join(map(kind, cells))
 
 
-def _is_data(shape: str, usual: str) -> bool:
+def _usual_shape(path: Path, text: bytes, separator: bytes) -> str:
+    """The commonest shape of the last lines, with n wherever one of them has a number."""
+    shapes = Counter(_shape(_cells(line, separator)) for line in _last_lines(text))
+    if (usual := next((shape for shape, _ in shapes.most_common() if "n" in shape), None)) is None:
+        raise InputError(f"{path} does not end in rows of numbers")
+    alike = [shape for shape in shapes if len(shape) == len(usual)]
+    return "".join("n" if kind == "t" and "n" in kinds else kind for kind, *kinds in zip(usual, *alike, strict=True))
+
+
+def _is_data(cells: list[bytes], usual: str, above: list[list[bytes]]) -> bool:
+    shape = _shape(cells)
     fits = re.fullmatch(usual.replace("t", ".") + (".*" if "d" in usual else ""), shape)
-    return bool(fits) or (len(shape) == len(usual) and shape[0] == usual[0] != "t")
+    under_header = (
+        bool(above) and _shape(above[-1]) == "t" * len(usual) and not re.fullmatch(rb"[A-Za-z]{2}\D*", cells[0])
+    )
+    return bool(fits) or (len(shape) == len(usual) and (shape[0] == usual[0] != "t" or (under_header and "n" in shape)))
 
 # %% ../../nbs/1_data/02_dialect.ipynb #f36bde42
 def _names(above: list[list[bytes]], width: int) -> tuple[str, ...]:
@@ -123,19 +140,17 @@ def _names(above: list[list[bytes]], width: int) -> tuple[str, ...]:
         return tuple(f"{name} [{unit.strip('()[]')}]" for name, unit in zip(*rows, strict=True))
     return tuple(rows[-1][:width])
 
-# %% ../../nbs/1_data/02_dialect.ipynb #e7d997ee
+# %% ../../nbs/1_data/02_dialect.ipynb #53d20c47
 def text_table(path: Path, decimal: str | None = None) -> TextTable:
     """Read a delimited text file and work out its dialect. `decimal` settles the one ambiguous case."""
     text = file_bytes(path).removeprefix(b"\xef\xbb\xbf")
     if 0 in text[:_LOOK]:
         raise InputError(f"{path} is not plain text; if it is UTF-16, save it as UTF-8")
     text, separator = _plain(path, text if 10 in text else text.replace(b"\r", b"\n"), decimal)
-    shapes = Counter(_shape(_cells(line, separator)) for line in _last_lines(text))
-    if (usual := next((shape for shape, _ in shapes.most_common() if "n" in shape), None)) is None:
-        raise InputError(f"{path} does not end in rows of numbers")
+    usual = _usual_shape(path, text, separator)
     above: list[list[bytes]] = []
     for line in re.finditer(rb"(?m)^.+$", text):
-        if _is_data(_shape(cells := _cells(line[0], separator)), usual):
+        if _is_data(cells := _cells(line[0], separator), usual, above):
             numeric = tuple(kind == "n" for kind in usual)
             return TextTable(path, text, separator, line.start(), _names(above, len(usual)), numeric)
         if line[0].strip(b" \r" + separator):

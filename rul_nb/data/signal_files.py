@@ -5,11 +5,13 @@
 # %% auto #0
 __all__ = ['MAX_SAMPLES', 'TIME_NAME', 'Found', 'Signal', 'read_signal']
 
-# %% ../../nbs/1_data/14_signal_files.ipynb #594b8c19
+# %% ../../nbs/1_data/14_signal_files.ipynb #540d661b
 import io
 import re
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,7 @@ import numpy as np
 
 from ..base.errors import Floats, InputError, as_series
 from .columns import read_column
-from .dialect import TextTable, file_bytes, text_table
+from .dialect import file_bytes, text_table
 from .layout import pick_channel
 from .options import G, Options, time_unit_of
 
@@ -27,30 +29,32 @@ TIME_NAME = re.compile(
 )
 Found = tuple[Any, str, float | None]  # samples, the channel's name, and the rate if the file gives it
 
-# %% ../../nbs/1_data/14_signal_files.ipynb #29f859b2
-def _clock(table: TextTable, column: int, name: str) -> Floats | None:
-    if sum(table.numeric) == 1 or not (TIME_NAME.search(name) or column in (0, 1, len(table.numeric) - 1)):
-        return None
+# %% ../../nbs/1_data/14_signal_files.ipynb #ad127743
+def _clock(read: Callable[[int], Floats], column: int, name: str) -> Floats | None:
     try:
-        values = read_column(table, column)
-    except InputError:  # reported if this turns out to be the wanted channel
-        return None
+        values = read(column)
+    except InputError:
+        if TIME_NAME.search(name):
+            raise
+        return None  # reported if this turns out to be the wanted channel
     return values if (np.diff(values) >= 0).all() and values[-1] > values[0] else None
 
 
 def _from_text(path: Path, options: Options) -> Found:
     table, fs = text_table(path, options.decimal), None
+    read = cache(partial(read_column, table))
     channels: dict[int, str] = {}
     for column in np.flatnonzero(table.numeric).tolist():
         name = table.names[column] if table.names else ""
-        if (clock := _clock(table, column, name)) is None:
+        likely = TIME_NAME.search(name) or column in (0, 1, len(table.numeric) - 1)
+        if not likely or (clock := _clock(read, column, name)) is None:
             channels[column] = name or str(len(channels) + 1)
         elif unit := time_unit_of(name):
             fs = float(f"{(len(clock) - 1) / (clock[-1] - clock[0]) / unit:.5g}")
     if not channels:
-        raise InputError(f"{path} has no column of signal")
+        raise InputError(f"{path} has no column of signal, only times and text")
     column = list(channels)[pick_channel(options.channel, list(channels.values()), path)]
-    return read_column(table, column), channels[column], fs
+    return read(column), channels[column], fs
 
 # %% ../../nbs/1_data/14_signal_files.ipynb #7b9b652b
 def _load(path: Path) -> tuple[dict[str, Any], float | None]:

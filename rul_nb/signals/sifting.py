@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['workspace', 'first_mode', 'mean_of_trials']
 
-# %% ../../nbs/2_signals/01_sifting.ipynb #e65bab97
+# %% ../../nbs/2_signals/01_sifting.ipynb #982a74fc
 import numpy as np
 
 from ..base.errors import Floats, Ints
@@ -17,6 +17,7 @@ from rul_nb.base.simd import (
     count_bits,
     equal,
     evens,
+    inlined,
     kernel,
     load,
     odds,
@@ -79,8 +80,8 @@ def _extrema(x: Floats, n: int, at: Ints) -> int:
                 count += count_bits(byte)
     return count
 
-# %% ../../nbs/2_signals/01_sifting.ipynb #730c09fd
-@kernel
+# %% ../../nbs/2_signals/01_sifting.ipynb #73773dba
+@inlined
 def _mirror(x: Floats, n: int, at: Ints, count: int, right: bool, kind: int) -> tuple[int, int, int]:
     """The axis at one end, and the near and far sample mirrored for the extrema `at[kind::2]` (far is -1 if none)."""
     end, first, inwards = (n - 1, count - 1, -1) if right else (0, 0, 1)
@@ -121,8 +122,8 @@ def _knots(work: Floats, n: int, at: Ints, count: int, kind: int) -> int:
         time[j], value[j] = time[j - 1] + 1, 0
     return k
 
-# %% ../../nbs/2_signals/01_sifting.ipynb #add6e4d7
-@kernel
+# %% ../../nbs/2_signals/01_sifting.ipynb #f7efa6ca
+@inlined
 def _halve(left: Floats, right: Floats, rhs: Floats, source: int, target: int, size: int) -> None:
     """Reduce the system at offset `source` to its `size // 2` odd equations, at offset `target`."""
     for beyond in range(source + size, source + size + 3 * DOUBLES, DOUBLES):
@@ -140,13 +141,13 @@ def _halve(left: Floats, right: Floats, rhs: Floats, source: int, target: int, s
         store(rhs, target + j, (l1 * d0 + r1 * d2 - d1) * scale)
 
 
-@kernel
+@inlined
 def _neighbours(row: Floats, i: int) -> tuple[Floats, Floats, Floats]:
     a, b = load(row, i), load(row, i + DOUBLES)
     return evens(a, b), odds(a, b), shifted(evens(a, b), load(row, i + 2 * DOUBLES))
 
-# %% ../../nbs/2_signals/01_sifting.ipynb #35b0cd52
-@kernel
+# %% ../../nbs/2_signals/01_sifting.ipynb #ffabfa90
+@inlined
 def _solve(work: Floats, size: int) -> None:
     """Solve the system that starts at offset `DOUBLES` of its three rows, into the same place of the solution row."""
     left, right, rhs, solved = work[_LEFT], work[_RIGHT], work[_RHS], work[_SOLVED]
@@ -169,10 +170,13 @@ def _solve(work: Floats, size: int) -> None:
             store(solved, i, zip_low(even, odd))
             store(solved, i + DOUBLES, zip_high(even, odd))
 
-# %% ../../nbs/2_signals/01_sifting.ipynb #8247fd09
-@kernel
+# %% ../../nbs/2_signals/01_sifting.ipynb #a78743f7
+@inlined
 def _curvatures(work: Floats, k: int) -> None:
-    """Put $m_j$ for all `k` knots in the solution row, from offset `DOUBLES - 1`."""
+    """Put $m_j$ for all `k` knots in the solution row, from offset `DOUBLES - 1`.
+
+    The slope row is left holding the chords' slopes, and the jerk row $1 / h_j$.
+    """
     time, value, slope = work[_TIME], work[_VALUE], work[_SLOPE]
     left, right, rhs, m = work[_LEFT], work[_RIGHT], work[_RHS], work[_SOLVED]
     for j in range(0, k - 1, DOUBLES):
@@ -198,8 +202,8 @@ def _curvatures(work: Floats, k: int) -> None:
     m[last + 1] = m[last] + q * (m[last] - m[last - 1])
     store(m, last + 2, 0.0)
 
-# %% ../../nbs/2_signals/01_sifting.ipynb #9b1b991a
-@kernel
+# %% ../../nbs/2_signals/01_sifting.ipynb #e040f71f
+@inlined
 def _piece(work: Floats, j: int, s: Floats, start: int, stop: int, out: Floats) -> None:
     """Write piece `j` from sample `start`, where the distances from its knot are `s`, to `stop` or a little beyond."""
     knot = np.uint64(j)
