@@ -2,7 +2,9 @@
 
 d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_url': '', 'lib_path': 'rul_nb'},
   'syms': { 'rul_nb.app.builtin': {'rul_nb.app.builtin.build_builtin': ('9_app/builtin.html#build_builtin', 'rul_nb/app/builtin.py')},
-            'rul_nb.app.cli': { 'rul_nb.app.cli._reading_options': ('9_app/cli.html#_reading_options', 'rul_nb/app/cli.py'),
+            'rul_nb.app.cli': { 'rul_nb.app.cli._own_bearing_commands': ('9_app/cli.html#_own_bearing_commands', 'rul_nb/app/cli.py'),
+                                'rul_nb.app.cli._reading_options': ('9_app/cli.html#_reading_options', 'rul_nb/app/cli.py'),
+                                'rul_nb.app.cli._study_commands': ('9_app/cli.html#_study_commands', 'rul_nb/app/cli.py'),
                                 'rul_nb.app.cli.main': ('9_app/cli.html#main', 'rul_nb/app/cli.py'),
                                 'rul_nb.app.cli.parser': ('9_app/cli.html#parser', 'rul_nb/app/cli.py')},
             'rul_nb.app.commands': { 'rul_nb.app.commands._check_outputs': ('9_app/commands.html#_check_outputs', 'rul_nb/app/commands.py'),
@@ -878,6 +880,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                       'rul_nb.studies.study.Study.onset': ('7_studies/study.html#study.onset', 'rul_nb/studies/study.py'),
                                       'rul_nb.studies.study.Study.runs': ('7_studies/study.html#study.runs', 'rul_nb/studies/study.py'),
                                       'rul_nb.studies.study.Study.table': ('7_studies/study.html#study.table', 'rul_nb/studies/study.py'),
+                                      'rul_nb.studies.study._shortened': ('7_studies/study.html#_shortened', 'rul_nb/studies/study.py'),
                                       'rul_nb.studies.study.bearings': ('7_studies/study.html#bearings', 'rul_nb/studies/study.py'),
                                       'rul_nb.studies.study.leave_one_out': ( '7_studies/study.html#leave_one_out',
                                                                               'rul_nb/studies/study.py')},

@@ -21,7 +21,14 @@ from .experiment import Job, Leak, Split
 from .published import published_onsets
 from .tables import available, load_table
 
-# %% ../../nbs/7_studies/05_study.ipynb #3375673a
+# %% ../../nbs/7_studies/05_study.ipynb #4f22d54d
+def _shortened(method: Method, steps: int) -> Method:
+    """The method under a cap on optimiser steps, which also thins out a forest."""
+    if isinstance(method, ExtraTrees) and steps:
+        return replace(method, trees=min(method.trees, 1 + steps // 10))
+    return method.shortened(steps) if isinstance(method, Network) else method
+
+# %% ../../nbs/7_studies/05_study.ipynb #8d38292b
 @dataclass(frozen=True, eq=False)
 class Study:
     """How much to run, and from which tables. `signal` is what paper 1's features are taken from."""
@@ -70,9 +77,7 @@ class Study:
         """Every method on every split, for each seed. Networks are held to `steps`, the profile's cap by default."""
         jobs, cap = [], self.profile.steps if steps is None else steps
         for model, full in methods.items():
-            method = full.shortened(cap) if isinstance(full, Network) else full
-            if isinstance(full, ExtraTrees) and cap:
-                method = replace(full, trees=min(full.trees, 1 + cap // 10))
+            method = _shortened(full, cap)
             seeds, tags = (
                 1 if isinstance(full, Constant | AgeOnly) else self.profile.seeds,
                 {"shortened": method != full},
