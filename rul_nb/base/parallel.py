@@ -6,6 +6,7 @@
 __all__ = ['Item', 'Result', 'parallel_map']
 
 # %% ../../nbs/0_base/05_parallel.ipynb #f93277cb
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -63,7 +64,9 @@ def parallel_map(
 
     scheduler = settings().scheduler if workers is None else ""
     count = as_count(settings().workers if workers is None else workers, "workers", 0) or joblib.cpu_count()
-    with _cluster(scheduler):
+    with _cluster(scheduler), warnings.catch_warnings():
+        # joblib replaces a worker that has grown by 300 MB, as one does at its first training. No job is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         run = joblib.Parallel(
             -1 if scheduler else count if len(items) > 1 else 1,
             prefer="processes" if processes else "threads",
