@@ -103,7 +103,11 @@ def test_that_test_catches_scaling_by_the_whole_life():
 
 def test_every_split_has_an_honest_name():
     study = Study()
-    splits = [split for suite in (*benchmark.SUITES, "design") for split in benchmark.suite_splits(study, suite)]
+    splits = [
+        split
+        for suite in (*benchmark.SUITES, *benchmark.DESIGN_SUITES)
+        for split in benchmark.suite_splits(study, suite)
+    ]
     for split in splits:
         train, test = ({(run.dataset, run.bearing) for run in part} for part in (split.train, split.test))
         assert not train & test
