@@ -26,6 +26,9 @@ NAMES = {
     "bilstm_transformer": "Bi-LSTM-Transformer",
     "parallel": "Parallel variant",
     "percentile": "Percentile scaling",
+    "no_autoencoder": "Without the autoencoder",
+    "tenfold_rate": "Ten times the learning rate",
+    "no_autoencoder_tenfold_rate": "Without the autoencoder, at ten times the rate",
     "bilstm": "Bi-LSTM",
     **{name: name.upper() for name in ("rnn", "gru", "lstm", "tcn", "rmse", "mae")},
     "constant": "Constant",
@@ -37,6 +40,8 @@ NAMES = {
     "detected": "our onsets",
     "published": "the paper's onsets",
     "held_out": "held out",
+    "scored_on_training": "its own training bearings",
+    "retrained_on_each_test": "retrained on each test bearing singly",
     "retrained_on_test": "retrained on test (saw the test labels)",
 }
 
