@@ -2,7 +2,7 @@
 
     python benchmarks/peers.py
 
-It needs Linux, the recordings and an idle machine, and takes about four minutes. The kernels were tuned on other
+It needs Linux, the recordings and an idle machine, and takes about six minutes. The kernels were tuned on other
 bearings than these.
 """
 
@@ -172,14 +172,21 @@ def first_calls() -> Iterator[dict[str, str]]:
 
 
 @kernel
-def multiply_add(x: np.ndarray, lanes: int, rounds: int) -> None:
-    """Eight independent chains of multiply-adds, which keep the arithmetic units full."""
-    a, b, c, d = load(x, 0), load(x, lanes), load(x, 2 * lanes), load(x, 3 * lanes)
-    e, f, g, h = load(x, 4 * lanes), load(x, 5 * lanes), load(x, 6 * lanes), load(x, 7 * lanes)
-    for _ in range(rounds):
+def multiply_add(x: np.ndarray, rounds: int, wide: bool) -> None:
+    """Six or eight independent chains of multiply-adds: eight fill AVX-512's units, and six fit AVX2's registers."""
+    a, b, c, d, e, f = load(x, 0), load(x, 8), load(x, 16), load(x, 24), load(x, 32), load(x, 40)
+    for _ in range(0 if wide else rounds):
+        a, b, c, d, e, f = a * 0.5 + 1.0, b * 0.5 + 1.0, c * 0.5 + 1.0, d * 0.5 + 1.0, e * 0.5 + 1.0, f * 0.5 + 1.0
+    g, h = load(x, 48), load(x, 56)
+    for _ in range(rounds if wide else 0):
         a, b, c, d = a * 0.5 + 1.0, b * 0.5 + 1.0, c * 0.5 + 1.0, d * 0.5 + 1.0
         e, f, g, h = e * 0.5 + 1.0, f * 0.5 + 1.0, g * 0.5 + 1.0, h * 0.5 + 1.0
     store(x, 0, a + b + c + d + e + f + g + h)
+
+
+def peak_rate(rounds: int = 10**6) -> float:
+    """Multiply-adds a second, in double precision."""
+    return max(8 * n * rounds / best(partial(multiply_add, np.ones(64), rounds, n == 8), 9) for n in (6, 8))
 
 
 def sifting_operations(x: np.ndarray) -> int:
@@ -197,17 +204,16 @@ def sifting_operations(x: np.ndarray) -> int:
 def limits(lives: list) -> Iterator[dict[str, str]]:
     (x,), inputs = spread(lives[0], 1), scan_inputs(64, 128, 26, 32)
     kernels = {
-        "CEEMDAN, 2,560 samples": (sifting_operations(x), np.float64, 8, partial(ceemdan, x)),
+        "CEEMDAN, 2,560 samples": (sifting_operations(x), 1, partial(ceemdan, x)),
         "Scan and its gradient, 26 channels": (
             39 * 64 * 128 * 26 * 32,
-            np.float32,
-            32,
+            2,  # single precision has twice the lanes
             partial(scan_pass, selective_scan, inputs, None),
         ),
     }
-    for name, (operations, dtype, lanes, work) in kernels.items():
+    for name, (operations, lanes, work) in kernels.items():
         with on(False):
-            rate = 8 * lanes * 10**6 / best(partial(multiply_add, np.ones(256, dtype), lanes, 10**6), 5)
+            rate = lanes * peak_rate()
             limit, ours = operations / rate, best(work, 9)
         row = {"Kernel": name, "Operations": f"{operations / 1e6:.0f} million", "Peak rate": f"{rate / 1e9:.0f} G/s"}
         yield row | {"Limit": duration(limit), "Ours": duration(ours), "Share of the peak": f"{limit / ours:.0%}"}
