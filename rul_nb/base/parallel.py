@@ -73,6 +73,7 @@ def parallel_map(
             return_as="generator",
             batch_size=1,
             max_nbytes=None,
+            idle_worker_timeout=10,  # a caller that is itself a child process cannot exit before its workers do
         )
         task = joblib.delayed(partial(_alone, function) if processes else function)
         results = run(task(item) for item in items)
