@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import pytest
 from helpers import ROOT
 
@@ -56,16 +57,20 @@ def test_commands_and_examples_run(page, tmp_path, monkeypatch):
                 run(line)
 
 
+def shown(page):
+    """What a reader sees rendered: a notebook's code may hold the links of a page that it writes."""
+    if page.suffix == ".md":
+        return page.read_text("utf-8")
+    cells = nbformat.read(page, 4).cells
+    outputs = [output.get("data", {}).get("text/markdown", "") for cell in cells for output in cell.get("outputs", [])]
+    return "\n".join([*outputs, *(cell.source for cell in cells if cell.cell_type == "markdown")])
+
+
 def test_links_lead_somewhere():
-    for page in [
-        *PAGES,
-        ROOT / "reports/results/README.md",
-        *ROOT.glob("nbs/**/[!.]*.ipynb"),
-        *ROOT.glob("reports/results/*.ipynb"),
-    ]:
-        if ".ipynb_checkpoints" not in page.parts:
-            for target in re.findall(r"\]\(([\w./-]+\.\w+|records)\)", page.read_text("utf-8")):
-                assert (page.parent / target).exists(), (page, target)
+    notebooks = [*ROOT.glob("nbs/*.ipynb"), *ROOT.glob("nbs/[!.]*/*.ipynb"), *ROOT.glob("reports/results/*.ipynb")]
+    for page in [*PAGES, ROOT / "reports/results/README.md", *notebooks]:
+        for target in re.findall(r"\]\(([\w./-]+\.\w+|records)\)", shown(page)):
+            assert (page.parent / target).exists(), (page, target)
 
 
 def test_the_tour_lists_every_chapter():
