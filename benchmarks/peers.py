@@ -23,13 +23,13 @@ from timing import best, child, duration, machine, publish
 
 from rul_nb.base.simd import kernel, load, store
 from rul_nb.data.catalog import load_life
+from rul_nb.features.extraction import feature_table
 from rul_nb.features.extractors import SignalFeatures
 from rul_nb.models.dk_mamba import DKMamba
 from rul_nb.models.scan import scan_inputs, selective_scan
 from rul_nb.signals import sifting
 from rul_nb.signals.ceemdan import _stages, ceemdan
 from rul_nb.signals.emd import emd
-from rul_nb.studies.extraction import feature_table
 
 CORES = os.sched_getaffinity(0)
 BEARINGS = [("phm2012", "Bearing2_4"), ("ims", "Bearing2_3"), ("xjtu_sy", "Bearing1_3")]

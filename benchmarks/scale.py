@@ -13,11 +13,11 @@ import pandas as pd
 from timing import child, duration, machine, publish
 
 from rul_nb.data.simulate import Simulation
-from rul_nb.features.simulated_trends import simulated_rms
+from rul_nb.evaluation.plus import simulated_rms
 
 NUMPY = "import numpy as np, pandas as pd; noise = np.random.default_rng(0).normal\n"
 NETWORK = """
-from rul_nb.evaluation.runs import Run
+from rul_nb.evaluation.estimator import Run
 from rul_nb.features.extractors import PAPER_13
 from rul_nb.features.windows import Task
 from rul_nb.studies.paper1 import dk_mamba

@@ -14,7 +14,9 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 def modules(root: Path) -> dict[Path, bytes]:
-    return {path.relative_to(root): path.read_bytes() for path in (root / "rul_nb").rglob("*.py")}
+    """Every module but nbdev's index of names, which only its website builder uses."""
+    paths = (path for path in (root / "rul_nb").rglob("*.py") if path.name != "_modidx.py")
+    return {path.relative_to(root): path.read_bytes() for path in paths}
 
 
 def fresh_export(root: Path) -> dict[Path, bytes]:

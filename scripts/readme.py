@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from rul_nb.reporting.tables import as_markdown
-from rul_nb.studies.published import published
+from rul_nb.studies.study import published
 
 ROOT = Path(__file__).resolve().parent.parent
 MARKER = "<!-- results -->"

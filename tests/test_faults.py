@@ -20,11 +20,11 @@ from rul_nb.base.errors import InputError
 from rul_nb.base.parallel import parallel_map
 from rul_nb.base.settings import Profile, settings
 from rul_nb.data.simulate import Simulation
+from rul_nb.features.extraction import feature_table
 from rul_nb.features.extractors import SignalFeatures
 from rul_nb.signals.ceemdan import ceemdan
 from rul_nb.studies import paper2
 from rul_nb.studies.experiment import run_jobs
-from rul_nb.studies.extraction import feature_table
 from rul_nb.studies.study import Study
 
 

@@ -16,9 +16,9 @@ from mambapy.mamba import MambaBlock, MambaConfig
 
 from rul_nb.base.errors import InputError
 from rul_nb.models import scan
+from rul_nb.models.detail_encoder import Wavelet
 from rul_nb.models.mamba import Mamba
 from rul_nb.models.scan import reference_scan, scan_error, scan_inputs, selective_scan
-from rul_nb.models.wavelet import Wavelet
 
 
 @quick

@@ -11,8 +11,7 @@ from rul_nb.base.settings import Profile
 from rul_nb.evaluation.baselines import AgeOnly, ExtraTrees
 from rul_nb.evaluation.network import retrain_on_test
 from rul_nb.evaluation.plus import PLUS, PLUS_LINEAR
-from rul_nb.features.history import relative_to_past
-from rul_nb.features.windows import PAPER_1_TASK
+from rul_nb.features.windows import PAPER_1_TASK, relative_to_past
 from rul_nb.studies import benchmark, paper1, paper2, shortcuts
 from rul_nb.studies.experiment import Job, Split, run_jobs
 from rul_nb.studies.study import Study, bearings

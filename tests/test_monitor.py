@@ -17,8 +17,8 @@ from rul_nb.app.monitor import Monitor, plain_row, predict
 from rul_nb.base.errors import InputError
 from rul_nb.data.options import Options
 from rul_nb.data.simulate import Simulation
-from rul_nb.evaluation.prognosis import AGE_ONLY, fit_prognosis, history
-from rul_nb.features.tracker import Tracker
+from rul_nb.monitor.forecast import AGE_ONLY, fit_prognosis, history
+from rul_nb.monitor.inputs import Tracker
 
 ROWS, HOURLY = simulated(120, 80), Options(fs=25_600, interval="1h")
 

@@ -27,7 +27,7 @@ def test_imports_run_one_way():
 
 def test_the_export_check_catches_an_edit_and_a_leftover(tmp_path):
     export = runpy.run_path(str(ROOT / "scripts/export.py"))["main"]
-    for name in ("pyproject.toml", "rul_nb/__init__.py", "nbs/0_base/01_errors.ipynb"):
+    for name in ("pyproject.toml", "rul_nb/__init__.py", "nbs/internals/base/errors.ipynb"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, tmp_path / name)
     export(False, tmp_path)
@@ -51,8 +51,8 @@ import rul_nb, numpy as np
 from rul_nb.app.monitor import predict
 from rul_nb.app.page import page
 from rul_nb.data.simulate import Simulation
-from rul_nb.onset.detectors import find_onset
-from rul_nb.studies.published import published_onsets
+from rul_nb.onset.dpv import find_onset
+from rul_nb.studies.study import published_onsets
 from rul_nb.studies.tables import load_table
 assert rul_nb.__file__.startswith({str(site)!r})
 assert find_onset(load_table("phm2012", "Bearing1_2")) == published_onsets("phm2012")["Bearing1_2"]

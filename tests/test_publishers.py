@@ -14,9 +14,9 @@ from rul_nb.data.catalog import load_life
 from rul_nb.data.options import Options
 from rul_nb.data.simulate import Simulation
 from rul_nb.data.sources import open_bearing
+from rul_nb.features.extraction import feature_table
 from rul_nb.features.extractors import SignalFeatures
 from rul_nb.studies import paper1, paper2, tables
-from rul_nb.studies.extraction import feature_table
 from rul_nb.studies.study import Study
 
 ROWS = simulated(12, 8)

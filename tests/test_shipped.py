@@ -3,9 +3,9 @@ import pytest
 
 from rul_nb.base.files import ASSETS
 from rul_nb.data.catalog import DATASETS, load_life
-from rul_nb.onset.detectors import find_onset
-from rul_nb.studies.extraction import feature_table
-from rul_nb.studies.published import published_onsets
+from rul_nb.features.extraction import feature_table
+from rul_nb.onset.dpv import find_onset
+from rul_nb.studies.study import published_onsets
 from rul_nb.studies.tables import KINDS, describe, load_table, read_table, shipped_bearings, shipped_path
 
 

@@ -9,11 +9,9 @@ from scipy import signal, stats
 
 from rul_nb.base.errors import InputError
 from rul_nb.data.catalog import load_life
-from rul_nb.features.extractors import ImfFeatures, SignalFeatures
-from rul_nb.features.statistics import Statistics
-from rul_nb.signals.ceemdan import ceemdan
+from rul_nb.features.extractors import ImfFeatures, SignalFeatures, Statistics
+from rul_nb.signals.ceemdan import Screening, ceemdan
 from rul_nb.signals.emd import emd
-from rul_nb.signals.screening import Screening
 
 both = pytest.mark.parametrize("decompose", [emd, ceemdan])
 
