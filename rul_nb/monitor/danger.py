@@ -4,7 +4,8 @@
 __all__ = ['CALIBRATION', 'INTERVAL', 'CHANCES', 'danger_inputs', 'Regression', 'weighted_quantiles', 'fit_regression',
            'shipped_regression', 'time_to_danger', 'duration_text', 'interval_text']
 
-# %% ../../nbs/internals/monitor/danger.ipynb #78d9186c
+# %% ../../nbs/internals/monitor/danger.ipynb #aba2310c
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -19,7 +20,7 @@ CALIBRATION = ASSETS / "danger.safetensors"
 INTERVAL = (0.5, 0.05, 0.95)  # the median, the early bound and the late bound
 CHANCES = np.linspace(0.005, 0.995, 199)
 
-# %% ../../nbs/internals/monitor/danger.ipynb #b1cd97d7
+# %% ../../nbs/internals/monitor/danger.ipynb #52cf6f96
 def danger_inputs(growth: Records) -> Floats:
     """What the forecast sees. Durations are shares of the climb's, so there is no unit of time in it."""
     shares = [growth[name] / growth["climb_h"] for name in ("alarm_h", "last_quarter_h", "mirror_h")]
@@ -36,62 +37,42 @@ def _linear(weights: Floats, inputs: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """The distribution of z = centre(inputs) + spread(inputs) × error."""
+    """The distribution of z: a straight line in the inputs, plus an error."""
 
-    centre: Floats  # the weights of the median
-    spread: Floats  # the weights of the logarithm of the spread
-    errors: Floats  # the quantile of the error for each of CHANCES
+    line: Floats  # the intercept of the median, and a slope for each input
+    errors: Floats  # the quantile of the error at each of CHANCES
 
-    def _position(self, inputs: Floats) -> tuple[Floats, Floats]:
-        return _linear(self.centre, inputs), np.exp(_linear(self.spread, inputs).clip(-0.7, 0.7))
-
-    def quantiles(self, inputs: Floats, chances: Floats | tuple[float, ...]) -> Floats:
+    def quantiles(self, inputs: Floats, chances: Sequence[float]) -> Floats:
         """The (rows, chances) quantiles of z."""
-        centre, spread = self._position(inputs)
-        return np.asarray(centre[:, None] + spread[:, None] * np.interp(chances, CHANCES, self.errors))
-
-    def standardised(self, inputs: Floats, z: Floats) -> Floats:
-        """The error that would give `z`."""
-        centre, spread = self._position(inputs)
-        return np.asarray((z - centre) / spread)
+        return np.asarray(_linear(self.line, inputs)[:, None] + np.interp(chances, CHANCES, self.errors))
 
     def exceeds(self, inputs: Floats, z: Floats) -> Floats:
-        """The chance of more than `z`. It is never certain: it stays within 0.5% and 99.5%."""
-        return np.asarray(1 - np.interp(self.standardised(inputs, z), self.errors, CHANCES))
+        """The chance of more than `z`. It is never certain: it stays between 0.5% and 99.5%."""
+        return np.asarray(1 - np.interp(z - _linear(self.line, inputs), self.errors, CHANCES))
 
-# %% ../../nbs/internals/monitor/danger.ipynb #88c9db06
+# %% ../../nbs/internals/monitor/danger.ipynb #8570ba6b
 def weighted_quantiles(values: Floats, weights: Floats, chances: Floats | float) -> Floats:
     """Quantiles in which each value counts by its weight."""
     return np.asarray(np.quantile(values, chances, weights=weights, method="inverted_cdf"))
 
 
-def _least_squares(inputs: Floats, z: Floats, weights: Floats, ridge: float) -> Floats:
-    design = np.column_stack([np.ones(len(z)), inputs])
-    weighted = design.T * (weights / weights.sum())
-    penalty = ridge * np.diag(np.arange(design.shape[1]) > 0)
-    return np.asarray(np.linalg.solve(weighted @ design + penalty, weighted @ z))
-
-
-def _median_line(inputs: Floats, z: Floats, weights: Floats, ridge: float) -> Floats:
-    """The weights with the least absolute error, by repeated weighted least squares."""
-    line = _least_squares(inputs, z, weights, ridge)
+def _median_line(inputs: Floats, z: Floats, weights: Floats) -> Floats:
+    """The line with the least absolute error, by repeated weighted least squares."""
+    design, miss = np.column_stack([np.ones(len(z)), inputs]), np.ones(len(z))
     for _ in range(15):
-        line = _least_squares(inputs, z, weights / np.maximum(np.abs(z - _linear(line, inputs)), 0.1), ridge)
-    return line
+        weighted = design.T * (weights / np.maximum(miss, 0.1))
+        line = np.linalg.lstsq(weighted @ design, weighted @ z)[0]
+        miss = np.abs(z - design @ line)
+    return np.asarray(line)
 
 
-def fit_regression(inputs: Floats, z: Floats, weights: Floats, lives: Ints, ridge: float = 1e-3) -> Regression:
-    """Fit the median on all rows, and the errors on each life as it is predicted from the others."""
-    misses = np.zeros(len(z))
+def fit_regression(inputs: Floats, z: Floats, weights: Floats, lives: Ints) -> Regression:
+    """Fit the line to all rows. The errors are those made on each life by a line that was fitted without it."""
+    errors = np.zeros(len(z))
     for life in np.unique(lives):
         rest = lives != life
-        line = _median_line(inputs[rest], z[rest], weights[rest], ridge)
-        misses[~rest] = z[~rest] - _linear(line, inputs[~rest])
-    sizes = np.log(np.abs(misses) + 0.2)
-    spread = _least_squares(inputs, sizes - np.average(sizes, weights=weights), weights, ridge=0.3)
-    unit = Regression(np.zeros_like(spread), spread, CHANCES)
-    errors = weighted_quantiles(unit.standardised(inputs, misses), weights, CHANCES)
-    return Regression(_median_line(inputs, z, weights, ridge), spread, errors)
+        errors[~rest] = z[~rest] - _linear(_median_line(inputs[rest], z[rest], weights[rest]), inputs[~rest])
+    return Regression(_median_line(inputs, z, weights), weighted_quantiles(errors, weights, CHANCES))
 
 # %% ../../nbs/internals/monitor/danger.ipynb #f40bea3e
 @cache
