@@ -74,7 +74,7 @@ def fit_regression(inputs: Floats, z: Floats, weights: Floats, lives: Ints) -> R
         errors[~rest] = z[~rest] - _linear(_median_line(inputs[rest], z[rest], weights[rest]), inputs[~rest])
     return Regression(_median_line(inputs, z, weights), weighted_quantiles(errors, weights, CHANCES))
 
-# %% ../../nbs/internals/monitor/danger.ipynb #f40bea3e
+# %% ../../nbs/internals/monitor/danger.ipynb #0b9b39a1
 @cache
 def shipped_regression() -> Regression:
     """The forecast as calibrated on the public lives."""
@@ -97,8 +97,8 @@ def time_to_danger(
     staying under the danger level until that time. They are NaN unless `degrading`, and 0 at the danger level.
     """
     growth, memory = follow_growth(hours, rise, danger_rise, degrading, memory)
-    reached = degrading & np.isfinite(rise) & (np.fmax(rise, growth["rise"]) >= danger_rise)
-    ahead = np.isfinite(growth["gap"]) & np.isfinite(danger_rise) & ~reached
+    reached = (growth["margin"] <= 0) | (degrading & (rise >= danger_rise))
+    ahead = np.isfinite(growth["margin"]) & ~reached
     names = ["danger_h", "danger_low_h", "danger_high_h", *([] if until_h is None else ["p_until"])]
     table = np.full((len(names), len(hours)), np.nan)
     table[:, reached] = 0.0

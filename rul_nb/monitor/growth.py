@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['RUNG', 'RUNGS', 'HELD', 'LEAST_GAP', 'Records', 'GROWTH', 'follow_growth']
 
-# %% ../../nbs/internals/monitor/growth.ipynb #4b0e52cc
+# %% ../../nbs/internals/monitor/growth.ipynb #510941cf
 from typing import Any
 
 import numba
@@ -19,12 +19,14 @@ HELD = 0.3  # how far the peak may stand over the present rise
 LEAST_GAP = 0.03  # about the scatter of a level, so that a gap of nothing still takes some time to close
 
 Records = NDArray[np.void]
-_SCALARS = ("readings", "hours", "clock", "older", "previous", "median", "rise", "peak", "peak_at", "healthy_at")
-_MEMORY = np.dtype([*((name, "f8") for name in _SCALARS), ("passed_at", "f8", (RUNGS + 1,))])
+_TIMES = ("hours", "step_h", "clock", "peak_at", "healthy_at")
+_RISES = ("older", "previous", "median", "rise", "peak", "danger")
+_MEMORY = np.dtype([*((name, "f8") for name in ("readings", *_TIMES, *_RISES)), ("passed_at", "f8", (RUNGS + 1,))])
 GROWTH = np.dtype(
     [
         ("rise", "f8"),  # the present rise
         ("peak", "f8"),  # the peak rise
+        ("margin", "f8"),  # from the present rise or the latest reading, whichever is higher, to the danger level
         ("gap", "f8"),  # from the peak to the danger level, plus LEAST_GAP
         ("alarm_h", "f8"),  # running hours since the alarm rose
         ("climb_h", "f8"),  # since the level passed a quarter of its peak rise
@@ -33,7 +35,7 @@ GROWTH = np.dtype(
     ]
 )
 
-# %% ../../nbs/internals/monitor/growth.ipynb #4fc1fa38
+# %% ../../nbs/internals/monitor/growth.ipynb #8c15992d
 def _median(first: float, second: float, third: float) -> float:
     return max(min(first, second), min(max(first, second), third))
 
@@ -48,18 +50,18 @@ def _passed_at(memory: Any, rise: float) -> float:
     return float(memory.passed_at[rung] + share * (upper_at - memory.passed_at[rung]))
 
 
-def _climb(memory: Any, reading: float, step_h: float, degrading: bool) -> None:
-    """Take one reading that counts, `step_h` hours after the reading before it."""
+def _climb(memory: Any, reading: float, degrading: bool) -> None:
+    """Take one reading that counts."""
     if memory.readings == 0:
         memory.older = memory.previous = memory.median = reading
     median = _median(memory.older, memory.previous, reading)
     rise = min(max(_median(reading, median, 2 * median - memory.median), 0.0), (RUNGS - 1) * RUNG)
     memory.older, memory.previous, memory.median = memory.previous, reading, median
     memory.readings += 1
-    memory.clock += step_h
+    memory.clock += memory.step_h
     if rise > memory.peak:
         for rung in range(int(memory.peak / RUNG) + 1, int(rise / RUNG) + 1):
-            memory.passed_at[rung] = memory.clock - step_h * (rise - rung * RUNG) / (rise - memory.rise)
+            memory.passed_at[rung] = memory.clock - memory.step_h * (rise - rung * RUNG) / (rise - memory.rise)
     if rise > memory.peak or not degrading:
         memory.peak, memory.peak_at = rise, memory.clock
     elif memory.peak > rise + HELD:
@@ -74,15 +76,15 @@ def _climb(memory: Any, reading: float, step_h: float, degrading: bool) -> None:
 def _follow(memories: Any, hours: Floats, rise: Floats, danger: Floats, degrading: Flags, rows: Any) -> None:
     memory = memories[0]
     for index in range(len(hours)):
-        step_h = hours[index] - memory.hours if memory.hours < hours[index] else 0.0
+        if np.isfinite(rise[index]):
+            memory.step_h, memory.danger = max(hours[index] - memory.hours, 0.0), danger[index]
+            _climb(memory, rise[index], degrading[index])
         memory.hours = hours[index]
-        if not np.isfinite(rise[index]):
-            continue
-        _climb(memory, rise[index], step_h, degrading[index])
-        if degrading[index] and step_h > 0:
-            row, now = rows[index], memory.clock + step_h / 2  # no duration is known better than half a step
+        if degrading[index] and memory.step_h > 0:
+            row, now = rows[index], memory.clock + memory.step_h / 2  # no duration is known better than half a step
             row.rise, row.peak = memory.rise, memory.peak
-            row.gap = max(danger[index] - memory.peak, 0.0) + LEAST_GAP
+            row.margin = memory.danger - max(memory.rise, memory.previous)
+            row.gap = max(memory.danger - memory.peak, 0.0) + LEAST_GAP
             row.alarm_h = now - memory.healthy_at
             row.climb_h = now - _passed_at(memory, 0.25 * memory.peak)
             row.last_quarter_h = now - _passed_at(memory, 0.75 * memory.peak)
@@ -94,13 +96,13 @@ _median, _passed_at, _climb, _follow = map(
     numba.njit(cache=__name__ != "__main__"), (_median, _passed_at, _climb, _follow)
 )
 
-# %% ../../nbs/internals/monitor/growth.ipynb #0fa14b6b
+# %% ../../nbs/internals/monitor/growth.ipynb #9698f07b
 def follow_growth(
     hours: Floats, rise: Floats, danger_rise: Floats | float, degrading: Flags, memory: Floats | None = None
 ) -> tuple[Records, Floats]:
     """A `GROWTH` record for each reading, and the memory to go on from.
 
-    A rise of NaN marks a reading that does not count. The record is NaN there, and wherever no alarm stands.
+    The record is NaN unless `degrading`. A rise of NaN marks a reading that does not count, and changes nothing.
     """
     if memory is None:
         memory = np.zeros(_MEMORY.itemsize // 8)
