@@ -23,7 +23,7 @@ from timing import best, child, duration, machine, publish
 
 from rul_nb.base.simd import kernel, load, store
 from rul_nb.data.catalog import load_life
-from rul_nb.features.extraction import feature_table
+from rul_nb.data.sources import open_bearing
 from rul_nb.features.extractors import SignalFeatures
 from rul_nb.models.dk_mamba import DKMamba
 from rul_nb.models.scan import scan_inputs, selective_scan
@@ -135,10 +135,14 @@ def model_rows() -> Iterator[dict[str, str]]:
 
 def reading_rows(lives: list) -> Iterator[dict[str, str]]:
     for life, options, title in zip(lives, CSV, ("a PHM2012", "an IMS", "an XJTU-SY"), strict=True):
-        ours, theirs = (partial(each, read, life.sources) for read in (life.read, partial(pd.read_csv, **options)))
+        ours, theirs = (
+            partial(each, read, life.sources)
+            for read in (partial(life.read, channels=[life.channels[0].name]), partial(pd.read_csv, **options))
+        )
         yield compare(f"Reading {title} bearing", ours, "`read_csv` of one column", theirs, 3, repeats=2)
-    life = lives[0].part(slice(384))
-    one, every = (best(partial(feature_table, life, SignalFeatures(), n, False), 2) for n in (1, len(CORES)))
+    life = lives[0][:384]
+    life = open_bearing(np.array(list(life)))  # from memory, so that nothing is cached
+    one, every = (best(partial(life.extract, SignalFeatures(), n), 2) for n in (1, len(CORES)))
     row = {
         "Work": "Features of 384 snapshots",
         "Peer": "ours on one core",

@@ -23,9 +23,7 @@ def fresh_export(root: Path) -> dict[Path, bytes]:
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder)
         shutil.copytree(root / "nbs", copy / "nbs", ignore=shutil.ignore_patterns(".ipynb_checkpoints"))
-        (copy / "rul_nb").mkdir()
-        for name in ("pyproject.toml", "rul_nb/__init__.py"):
-            shutil.copy(root / name, copy / name)
+        shutil.copy(root / "pyproject.toml", copy)
         subprocess.run([Path(sys.executable).with_name("nbdev-export")], cwd=copy, check=True)
         return modules(copy)
 

@@ -53,3 +53,7 @@ def write_own(folder, rows, name="snap_{}.npy", first=1):
 def wearing(snapshots, seed=0, worn=80):
     wear = np.clip(np.arange(snapshots) - snapshots + worn, 0, None) / 40
     return np.exp(wear + np.random.default_rng(seed).normal(0, 0.03, snapshots)).round(4)
+
+
+def feature_table(bearing, extractor, workers=None):
+    return bearing.extract(extractor, workers)[bearing.channels[0].name]

@@ -67,7 +67,11 @@ def shown(page):
 
 
 def test_links_lead_somewhere():
-    notebooks = [*ROOT.glob("nbs/*.ipynb"), *ROOT.glob("nbs/[!.]*/*.ipynb"), *ROOT.glob("reports/results/*.ipynb")]
+    notebooks = [
+        *ROOT.glob("nbs/*.ipynb"),
+        *ROOT.glob("nbs/internals/**/*.ipynb"),
+        *ROOT.glob("reports/results/*.ipynb"),
+    ]
     for page in [*PAGES, ROOT / "reports/results/README.md", *notebooks]:
         for target in re.findall(r"\]\(([\w./-]+\.\w+|records)\)", shown(page)):
             assert (page.parent / target).exists(), (page, target)
@@ -75,7 +79,7 @@ def test_links_lead_somewhere():
 
 def test_the_tour_lists_every_chapter():
     tour = (ROOT / "nbs/index.ipynb").read_text("utf-8")
-    assert not [path for path in ROOT.glob("nbs/[0-9]*/*.ipynb") if f"({path.parent.name}/{path.name})" not in tour]
+    assert not [path for path in ROOT.glob("nbs/[0-9]*.ipynb") if f"({path.name})" not in tour]
 
 
 def test_the_readmes_table_is_made_from_the_metrics():

@@ -19,7 +19,7 @@ import pytest
 from helpers import ROOT, simulated, write_ims, write_phm2012, write_xjtu_sy
 
 from rul_nb.base.errors import InputError
-from rul_nb.data import archives, download
+from rul_nb.data import download
 from rul_nb.data.catalog import DATASETS, load_life
 from rul_nb.reporting import runner
 from rul_nb.studies.study import Study
@@ -195,11 +195,11 @@ def test_an_archive_fetched_by_hand(serve, femto, tmp_path, cli, refusal):
 
 @pytest.mark.parametrize("suffix", ["zip", pytest.param("rar", marks=needs_bsdtar)])
 def test_entries_cannot_escape(tmp_path, suffix, monkeypatch):
-    monkeypatch.setattr(archives, "extractors", lambda: [shutil.which("bsdtar")])
+    monkeypatch.setattr(download, "extractors", lambda: [shutil.which("bsdtar")])
     files, archive = {"../../../escaped.txt": b"x"}, tmp_path / f"bad.{suffix}"
     archive.write_bytes(zipped(files) if suffix == "zip" else rar_volumes(files)[0])
     with pytest.raises(InputError, match="bad"):
-        archives.unpack([archive], tmp_path / "a/b/out")
+        download.unpack([archive], tmp_path / "a/b/out")
     assert list(tree(tmp_path)) == [archive.name]
 
 

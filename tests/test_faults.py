@@ -13,18 +13,18 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from helpers import RUL_NB, simulated, write_own, write_xjtu_sy
+from helpers import RUL_NB, feature_table, simulated, write_own, write_xjtu_sy
 
 from rul_nb.base.cache import cached
 from rul_nb.base.errors import InputError
 from rul_nb.base.parallel import parallel_map
 from rul_nb.base.settings import Profile, settings
 from rul_nb.data.simulate import Simulation
-from rul_nb.features.extraction import feature_table
 from rul_nb.features.extractors import SignalFeatures
+from rul_nb.features.tables import in_float32
 from rul_nb.signals.ceemdan import ceemdan
 from rul_nb.studies import paper2
-from rul_nb.studies.experiment import run_jobs
+from rul_nb.studies.results import run_jobs
 from rul_nb.studies.study import Study
 
 
@@ -37,9 +37,7 @@ def folder(tmp_path_factory):
 def expected(folder):
     from rul_nb.data.sources import open_bearing
 
-    return feature_table(open_bearing(folder), SignalFeatures(), 1, cache=False).to_csv(
-        index=False, lineterminator="\n"
-    )
+    return in_float32(open_bearing(folder).features(workers=1)).to_csv(index=False, lineterminator="\n")
 
 
 def wait_for(condition):
@@ -64,15 +62,14 @@ def test_a_sweep_is_the_same_with_one_worker_or_two(monkeypatch, tmp_path):
 def test_killed_then_run_twice_at_once_on_a_damaged_cache(folder, expected, cache, tmp_path):
     (out := tmp_path / "a.csv").write_text("old")
     with subprocess.Popen([*RUL_NB, "features", folder, "--out", out, "--workers", "1"]) as process:
-        wait_for(lambda: len(list(cache.glob("features/[!.]*.npz"))) >= 3)
+        wait_for(lambda: any(cache.glob("features/[!.]*.npz")))
         process.kill()
     assert out.read_text() == "old"
-    damaged, kept, *_ = cache.glob("features/[!.]*.npz")
+    (damaged,) = cache.glob("features/[!.]*.npz")
     damaged.write_bytes(damaged.read_bytes()[:200])
-    stamp = kept.stat().st_mtime_ns
     both = [subprocess.Popen([*RUL_NB, "features", folder, "--out", path]) for path in (out, tmp_path / "b.csv")]
     assert [process.wait() for process in both] == [0, 0]
-    assert out.read_text() == (tmp_path / "b.csv").read_text() == expected and kept.stat().st_mtime_ns == stamp
+    assert out.read_text() == (tmp_path / "b.csv").read_text() == expected
 
 
 def test_any_damaged_byte_of_a_cache_entry_is_noticed(cache):

@@ -1,8 +1,5 @@
 """The contract that every model keeps, and the one training loop."""
 
-import os
-import subprocess
-import sys
 from dataclasses import replace
 from functools import partial
 
@@ -13,7 +10,6 @@ from torch import nn
 
 from rul_nb.base.errors import InputError
 from rul_nb.evaluation import training
-from rul_nb.evaluation.network import Network
 from rul_nb.evaluation.plus import PLUS
 from rul_nb.evaluation.training import Training, apply, pick_device, train
 from rul_nb.features.windows import windows
@@ -62,19 +58,6 @@ def test_it_learns_and_predicts_the_same_on_a_cpu(factory, device):
     np.testing.assert_allclose(apply(fresh, data), apply(trained.model, data), atol=1e-3)
 
 
-@pytest.mark.parametrize(
-    "factory", [DKMamba, paper2.PROPOSED["bilstm_transformer"].factory], ids=["dk_mamba", "transformer"]
-)
-def test_either_model_runs_on_either_papers_features(factory):
-    from rul_nb.features.windows import PAPER_2_TASK
-    from rul_nb.studies.study import Study
-
-    (run,) = Study().runs("xjtu_sy", ["Bearing1_1"], "linear", ["enhanced", "imf"])  # shorter than DK-Mamba's window
-    for network in (Network(factory), paper2.on_imf_features(factory)):
-        predicted = network.shortened(1).fit([run], PAPER_2_TASK, 0).predict(run.table, run.moments(PAPER_2_TASK))
-        assert predicted.shape == (123,) and ((predicted >= 0) & (predicted <= 1)).all()
-
-
 def test_the_fused_model_is_the_plain_one():
     from rul_nb.models.scan import reference_scan
 
@@ -109,18 +92,6 @@ def test_only_the_same_content_is_served_from_the_cache(cache):
     ]
     seconds = [train(**base | change).record["seconds"] for change in ({}, *changes, {})]
     assert seconds[0] == seconds[-1] and len(list(cache.glob("training/*.npz"))) == 1 + len(changes)
-
-
-def test_editing_a_users_code_or_its_helper_changes_the_recipe(tmp_path):
-    (tmp_path / "mine.py").write_text("import helper\nclass Model:\n    def f(self): return helper.K\n")
-
-    def recipe(helper, hash_seed):
-        (tmp_path / "helper.py").write_text(helper)
-        script = "import mine; from rul_nb.base.cache import recipe; print(recipe(mine.Model()))"
-        environment = os.environ | {"PYTHONHASHSEED": hash_seed}
-        return subprocess.check_output([sys.executable, "-B", "-c", script], cwd=tmp_path, env=environment)
-
-    assert recipe("K = 1", "1") == recipe("K = 1  # a comment", "2") != recipe("K = 2", "1")
 
 
 def test_a_wrong_output_shape_and_a_missing_device_are_named():

@@ -136,7 +136,7 @@ def test_damaged_bytes_give_finite_numbers_or_a_message(scratch, suffix, edits):
     path.write_bytes(content)
     with contextlib.suppress(InputError):
         assert np.isfinite(
-            open_bearing(path).table.rms if suffix == "trend" else read_signal(path, Options()).samples
+            open_bearing(path).features().rms if suffix == "trend" else read_signal(path, Options()).samples
         ).all()
 
 
@@ -209,7 +209,7 @@ TRENDS = {
 def test_trend_tables_as_they_are_saved(tmp_path, text):
     (tmp_path / "trend.csv").write_text(text, "utf-8")
     trend = open_bearing(tmp_path / "trend.csv")
-    assert trend.table.rms.tolist() == RMS.tolist() and (trend.times / 3600).tolist() == list(range(0, 750, 5))
+    assert trend.features().rms.tolist() == RMS.tolist() and trend.hours.tolist() == list(range(0, 750, 5))
 
 
 @pytest.mark.parametrize(

@@ -18,16 +18,17 @@ from rul_nb.reporting.runner import REPORTS, run_notebook
 
 
 def test_imports_run_one_way():
-    layers = [path.name[2:] for path in sorted(ROOT.glob("nbs/[0-9]_*"))]
-    for number, layer in enumerate(layers):
-        for path in (ROOT / "rul_nb" / layer).glob("*.py"):
-            used = set(re.findall(r"from (?:rul_nb\.|\.\.)(\w+)", path.read_text("utf-8")))
-            assert used <= set(layers[: number + 1]), path
+    layers = "base signals features data onset models evaluation monitor estimators studies reporting app".split()  # noqa: SIM905
+    for path in ROOT.glob("rul_nb/**/[!_]*.py"):
+        layer = path.relative_to(ROOT / "rul_nb").parts[0].removesuffix(".py")
+        dots = re.escape("." if path.parent.name == "rul_nb" else "..")
+        used = set(re.findall(rf"from (?:rul_nb\.|{dots})(\w+)", path.read_text("utf-8")))
+        assert used <= set(layers[: layers.index(layer) + 1]), path
 
 
 def test_the_export_check_catches_an_edit_and_a_leftover(tmp_path):
     export = runpy.run_path(str(ROOT / "scripts/export.py"))["main"]
-    for name in ("pyproject.toml", "rul_nb/__init__.py", "nbs/internals/base/errors.ipynb"):
+    for name in ("pyproject.toml", "nbs/internals/package.ipynb", "nbs/internals/base/errors.ipynb"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, tmp_path / name)
     export(False, tmp_path)
@@ -51,11 +52,11 @@ import rul_nb, numpy as np
 from rul_nb.app.monitor import predict
 from rul_nb.app.page import page
 from rul_nb.data.simulate import Simulation
-from rul_nb.onset.dpv import find_onset
+from rul_nb.onset.dpv import onset_in_table
 from rul_nb.studies.study import published_onsets
 from rul_nb.studies.tables import load_table
 assert rul_nb.__file__.startswith({str(site)!r})
-assert find_onset(load_table("phm2012", "Bearing1_2")) == published_onsets("phm2012")["Bearing1_2"]
+assert onset_in_table(load_table("phm2012", "Bearing1_2")) == published_onsets("phm2012")["Bearing1_2"]
 assert "hours remain" in page(predict(Simulation(60, 40).life(), "builtin"))
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}, check=True)
@@ -81,7 +82,11 @@ def test_the_committed_results_are_the_full_profile():
 
 
 def test_no_notebook_holds_a_path_of_the_machine_that_ran_it():
-    for path in [*ROOT.glob("nbs/[!.]*/*.ipynb"), *ROOT.glob("nbs/*.ipynb"), *ROOT.glob("reports/results/*.ipynb")]:
+    for path in [
+        *ROOT.glob("nbs/internals/**/*.ipynb"),
+        *ROOT.glob("nbs/*.ipynb"),
+        *ROOT.glob("reports/results/*.ipynb"),
+    ]:
         assert not re.search(r"[\s\"'(]/(home|root|tmp|Users|work)/", path.read_text("utf-8")), path
 
 

@@ -5,18 +5,19 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import simulated, write_ims, write_phm2012, write_xjtu_sy
+from helpers import feature_table, simulated, write_ims, write_phm2012, write_xjtu_sy
 
 from rul_nb.base.errors import InputError
 from rul_nb.base.settings import Profile
-from rul_nb.data import ims, phm2012, xjtu_sy
+from rul_nb.data import publishers
 from rul_nb.data.catalog import load_life
 from rul_nb.data.options import Options
 from rul_nb.data.simulate import Simulation
 from rul_nb.data.sources import open_bearing
-from rul_nb.features.extraction import feature_table
+from rul_nb.features import tables
 from rul_nb.features.extractors import SignalFeatures
-from rul_nb.studies import paper1, paper2, tables
+from rul_nb.features.windows import PAPER_1_TASK
+from rul_nb.studies import paper1, paper2, suites
 from rul_nb.studies.study import Study
 
 ROWS = simulated(12, 8)
@@ -28,7 +29,7 @@ def test_phm2012(tmp_path, separator):
     life = open_bearing(folder)
     np.testing.assert_array_equal(list(life), ROWS)
     np.testing.assert_array_equal(list(open_bearing(folder, Options(channel="Vertical"))), -ROWS)
-    assert life.times.tolist() == list(range(0, 120, 10)) and life.fs == 25_600
+    assert (3600 * life.hours).round().tolist() == list(range(0, 120, 10)) and life.fs == 25_600
 
 
 def test_xjtu_sy_is_ordered_by_number_and_ignores_strays(tmp_path):
@@ -44,7 +45,7 @@ def test_ims_needs_a_channel_and_takes_time_from_names(tmp_path, refusal, width)
     sorted(folder.iterdir())[5].unlink()
     life = open_bearing(folder, Options(channel=3))
     np.testing.assert_allclose(list(life), np.delete(ROWS, 5, 0) + 2)
-    assert np.diff(life.times).max() == 1200
+    assert np.diff(life.hours).max() == pytest.approx(1 / 3)
     assert "--channel" in refusal("onset", folder) and "--channel" in refusal("onset", folder, "--channel", 9)
 
 
@@ -79,7 +80,9 @@ def test_a_missing_file_is_named(tmp_path, refusal):
 
 
 def test_a_truncated_life_is_never_taken_for_a_whole_one(data, cli, refusal, tmp_path):
-    folder = write_phm2012(data / "phm2012/Test_set/Bearing2_7", simulated(phm2012.TRUNCATED["Bearing2_7"], 150, 128))
+    folder = write_phm2012(
+        data / "phm2012/Test_set/Bearing2_7", simulated(publishers.TRUNCATED["Bearing2_7"], 150, 128)
+    )
     with pytest.raises(InputError, match="rul-nb download phm2012"):
         load_life("phm2012", "Bearing2_7")
     assert "truncated Test_set life" in refusal("onset", folder)
@@ -108,15 +111,14 @@ def test_features_and_onset_from_the_command_line(tmp_path, cli, refusal):
 def test_no_onset_and_too_short_are_stated(tmp_path, cli, refusal):
     assert cli("onset", write_xjtu_sy(tmp_path / "steady", [ROWS[0]] * 40))["onset"] is None
     assert "too short" in refusal("onset", write_xjtu_sy(tmp_path / "short", ROWS))
-    (run,) = Study().runs("xjtu_sy", ["Bearing1_1"], "linear")
     with pytest.raises(InputError, match="Bearing1_1 has 123 snapshots and one window needs 132"):
-        run.moments(paper1.PAPER_1_TASK)
+        PAPER_1_TASK.rows(123, "Bearing1_1")
 
 
 def test_memory_does_not_grow_with_the_life():
     def peak(snapshots):
         tracemalloc.start()
-        feature_table(Simulation(snapshots, None, samples=20_480).life(), SignalFeatures("raw"), workers=1, cache=False)
+        feature_table(Simulation(snapshots, None, samples=20_480).life(), SignalFeatures("raw"), workers=1)
         return tracemalloc.get_traced_memory()[1], tracemalloc.stop()
 
     peak(4)
@@ -127,11 +129,11 @@ SMALL = Study(Profile(seeds=1, steps=1, stride=5))
 
 
 def test_ims_test_3_runs_once_it_is_there(data, monkeypatch):
-    assert paper1.ims_splits(SMALL, 3, "detected") == []
+    assert suites.ims_splits(SMALL, 3, "detected") == []
     write_ims(data / "ims/4th_test/txt", [simulated(150, 135, 128, seed) for seed in range(4)], datetime(2004, 3, 4, 9))
-    for name in paper1.ims_bearings(3):
-        monkeypatch.setitem(ims.LIVES, name, 150)
-    monkeypatch.setattr("rul_nb.studies.study.published_onsets", lambda _: dict.fromkeys(ims.LIVES, 135))
+    for name in suites.ims_bearings(3):
+        monkeypatch.setitem(publishers.IMS_LIVES, name, 150)
+    monkeypatch.setattr("rul_nb.studies.study.published_onsets", lambda _: dict.fromkeys(publishers.IMS_LIVES, 135))
     metrics = paper1.ims_results(SMALL).metrics.query(
         "split == 'ims_test3' and model == 'dk_mamba' and metric == 'rmse'"
     )
@@ -140,9 +142,9 @@ def test_ims_test_3_runs_once_it_is_there(data, monkeypatch):
 
 def test_the_full_xjtu_sy_splits_run_once_they_are_there(data, monkeypatch):
     assert paper2.plans(SMALL, "xjtu_sy") == [paper2.REDUCED]
-    for seed, name in enumerate(xjtu_sy.LIVES):
-        monkeypatch.setitem(xjtu_sy.LIVES, name, 42)
-        write_xjtu_sy(data / "xjtu_sy" / xjtu_sy.XJTU_SY.locate(name)[0][0], simulated(42, 30, 128, seed))
+    for seed, name in enumerate(publishers.XJTU_SY_LIVES):
+        monkeypatch.setitem(publishers.XJTU_SY_LIVES, name, 42)
+        write_xjtu_sy(data / "xjtu_sy" / publishers.XJTU_SY.locate(name)[0][0], simulated(42, 30, 128, seed))
     metrics = paper2.results(SMALL, "xjtu_sy").metrics.query("model == 'bilstm_transformer' and metric == 'rmse'")
     scored = metrics.groupby("protocol").bearing.agg(set)
     assert (
@@ -161,7 +163,7 @@ def test_the_full_xjtu_sy_splits_run_once_they_are_there(data, monkeypatch):
     ],
 )
 def test_real_files_read_as_pandas_reads_them(dataset, bearing, options, column):
-    life = load_life(dataset, bearing).part(slice(None, None, 40))
+    life = load_life(dataset, bearing)[::40]
     for path, ours in zip(life.sources, life, strict=True):
         np.testing.assert_allclose(
             ours, pd.read_csv(path, float_precision="round_trip", **options).iloc[:, column], rtol=1e-15

@@ -1,15 +1,19 @@
 import numpy as np
 import pytest
+from helpers import feature_table
 
 from rul_nb.base.files import ASSETS
-from rul_nb.data.catalog import DATASETS, load_life
-from rul_nb.features.extraction import feature_table
-from rul_nb.onset.dpv import find_onset
+from rul_nb.data.catalog import DATASETS, load_life, shipped_path
+from rul_nb.features.extractors import KINDS
+from rul_nb.features.tables import describe, read_table
+from rul_nb.onset.dpv import onset_in_table
 from rul_nb.studies.study import published_onsets
-from rul_nb.studies.tables import KINDS, describe, load_table, read_table, shipped_bearings, shipped_path
+from rul_nb.studies.tables import load_table, shipped_bearings
+
+SHIPPED = sorted(path.name for path in (ASSETS / "features").iterdir())
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", SHIPPED)
 def test_the_tables_were_made_by_todays_recipe(kind):
     today = describe(kind)
     assert len(shipped_bearings(kind)) == (10 if kind.startswith("seed") else 24)
@@ -28,18 +32,20 @@ def test_the_tables_are_small():
 
 
 @pytest.mark.recordings
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", SHIPPED)
 def test_a_sample_recomputes_from_the_recordings(kind):
     columns = list(KINDS[kind].columns)
     for dataset, bearing in shipped_bearings(kind)[::4]:
         life = load_life(dataset, bearing)
         sample = slice(7, None, len(life) // 2)
-        fresh = feature_table(life.part(sample), KINDS[kind])
+        fresh = feature_table(life[sample], KINDS[kind])
         np.testing.assert_allclose(
-            fresh[columns], load_table(dataset, bearing, kind)[sample][columns], rtol=1e-4, atol=1e-8
+            fresh[columns], load_table(dataset, bearing, kind)[sample][columns].to_numpy(), rtol=1e-4, atol=1e-8
         )
 
 
 def test_eight_of_table_3s_onsets_are_found():
-    gaps = [abs(find_onset(load_table("phm2012", name)) - onset) for name, onset in published_onsets("phm2012").items()]
+    gaps = [
+        abs(onset_in_table(load_table("phm2012", name)) - onset) for name, onset in published_onsets("phm2012").items()
+    ]
     assert len(gaps) == 10 and sum(gap <= 3 for gap in gaps) >= 8

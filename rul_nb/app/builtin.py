@@ -5,20 +5,24 @@
 # %% auto #0
 __all__ = ['build_builtin']
 
-# %% ../../nbs/internals/app/builtin.ipynb #c814cd52
-from .model import Model
+# %% ../../nbs/internals/app/builtin.ipynb #3f66c825
 from ..data.catalog import DATASETS
 from ..features.extractors import LEVEL_NAMES
-from ..monitor.forecast import ANY_MACHINE, fit_prognosis, score
-from ..studies.monitoring import OTHER_RIGS, histories
+from ..monitor.forecast import ANY_MACHINE, Forest
+from ..studies.monitoring import OTHER_RIGS, other_rigs
 from ..studies.study import Study
 
-# %% ../../nbs/internals/app/builtin.ipynb #d1a15f73
-def build_builtin() -> Model:
+# %% ../../nbs/internals/app/builtin.ipynb #f6085047
+def build_builtin() -> Forest:
     """Grow, calibrate and score the built-in model."""
-    study, scores = Study(), {}
-    prognosis = fit_prognosis(histories(study, "phm2012", list(DATASETS["phm2012"].lives), ANY_MACHINE), ANY_MACHINE)
-    for dataset, names in OTHER_RIGS.items():
-        where = f"another rig ({DATASETS[dataset].title}, {len(names)} bearing{'s' * (len(names) > 1)})"
-        scores[where] = score(prognosis.hours, histories(study, dataset, names, ANY_MACHINE)).mean().to_dict()
-    return Model(prognosis, LEVEL_NAMES[:1], None, None, scores)
+    study = Study()
+    model = Forest(design=ANY_MACHINE, columns=LEVEL_NAMES[:1])
+    model.fit(study.bearings("phm2012", DATASETS["phm2012"].lives, "linear"))
+    means = other_rigs(study).query("model == 'builtin'").groupby(["dataset", "metric"]).value.mean()
+    model.record["scores"] = {
+        f"another rig ({DATASETS[dataset].title}, {len(names)} bearing{'s' * (len(names) > 1)})": means[
+            dataset
+        ].to_dict()
+        for dataset, names in OTHER_RIGS.items()
+    }
+    return model

@@ -5,33 +5,38 @@
 # %% auto #0
 __all__ = ['Command', 'parser', 'main']
 
-# %% ../../nbs/internals/app/cli.ipynb #074e9f82
+# %% ../../nbs/internals/app/cli.ipynb #d02d7b29
 import json
 import sys
+import warnings
 from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
+from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from .. import __version__
+from ..base.errors import InputError
+from ..data.options import Options
 
 Command = Callable[..., Callable[..., object]]  # adds a command, and returns the way to add its arguments
 _PATH = "one bearing: a folder of snapshot files, or a trend table"
+_ESTIMATORS = (
+    "dk_mamba, dk_mamba_plus, bilstm_transformer, rnn, gru, lstm, bilstm, tcn, "
+    "extra_trees, forest, age_only or constant"
+)
+_SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+_PATHS: dict[str, Any] = {"type": Path, "nargs": "+", "action": "extend", "metavar": "PATH"}
 
-# %% ../../nbs/internals/app/cli.ipynb #62c801d0
+# %% ../../nbs/internals/app/cli.ipynb #0a7d0df0
 def _reading_options() -> ArgumentParser:
     parser = ArgumentParser(add_help=False)
     add = parser.add_argument_group("what the files may not say").add_argument
-    add("--channel", help="a name, or a number from 1")
-    add("--fs", type=float, metavar="HZ", help="samples per second")
-    add("--interval", help="the time between snapshots, such as 10min")
-    add("--unit", help="g or m/s2")
-    add("--pattern", help="which files are snapshots, such as 'de_*.csv'")
-    add("--decimal", help="the decimal mark, . or , (asked for only when it is ambiguous)")
-    add("--date-order", type=str.lower, help="dmy or mdy")
-    add("--time-unit", help="s, min, h or d, for a trend table's numeric time column")
+    for option in fields(Options):
+        add(f"--{option.name.replace('_', '-')}", **option.metadata)
     return parser
 
-# %% ../../nbs/internals/app/cli.ipynb #50b679f7
+# %% ../../nbs/internals/app/cli.ipynb #87616cfe
 def _own_bearing_commands(command: Command, reading: ArgumentParser) -> None:
     add = command("predict", "the alarm state of a bearing, and with a model its remaining hours", reading)
     add("path", type=Path, help=_PATH)
@@ -47,18 +52,29 @@ def _own_bearing_commands(command: Command, reading: ArgumentParser) -> None:
         help="elements, their diameter, pitch diameter [, contact angle]",
     )
 
-    add = command("train", "a model of remaining hours, from your own failures", reading)
-    add(
-        "--failed",
-        type=Path,
-        nargs="+",
-        action="extend",
-        required=True,
-        metavar="PATH",
-        help="ran to failure; at least 4",
-    )
-    add("--running", type=Path, nargs="+", action="extend", default=[], metavar="PATH", help="have not failed")
+    add = command("train", "a model from your own failures", reading)
+    add("--method", default="forest", metavar="NAME", help=f"{_ESTIMATORS}; forest, the default, predicts hours")
+    add("--failed", required=True, help="ran to failure; the forest needs at least 4", **_PATHS)
+    add("--running", default=[], help="have not failed", **_PATHS)
+    add("--set", metavar="KEY=VALUE", help="change a setting, such as epochs=2", **_SEVERAL)
     add("--out", type=Path, required=True, metavar="MODEL")
+
+    add = command("benchmark", "score estimators on unseen bearings, beside the baselines", reading)
+    add("models", nargs="+", metavar="NAME", help=f"{_ESTIMATORS}; or module:object, for your own")
+    add(
+        "--suite",
+        help="paper1, ims, leave_one_out, conditions, datasets (the default five), "
+        "hours, challenge, design or design_linear",
+        **_SEVERAL,
+    )
+    add("--set", metavar="KEY=V1,V2", help="change a setting, or sweep it", **_SEVERAL)
+    add("--seeds", type=int, help="repeats of each training; default: 3")
+    add("--profile", help="a profile in settings.ini, such as quick, to shorten the trainings")
+    add("--failed", default=[], help="your own bearings, in place of the suites; each is left out in turn", **_PATHS)
+    add("--running", default=[], help="more of your own, which have not failed", **_PATHS)
+    add("--labels", choices=["linear", "detected"], help="for your own bearings; default: linear")
+    add("--latex", action="store_true", help="print the table as LaTeX")
+    add("--out", type=Path, metavar="FOLDER", help="write the summary as CSV and LaTeX, every metric and every curve")
 
 # %% ../../nbs/internals/app/cli.ipynb #05c9f8ea
 def _study_commands(command: Command, reading: ArgumentParser) -> None:
@@ -108,15 +124,16 @@ def parser() -> ArgumentParser:
     _study_commands(command, reading)
     return top
 
-# %% ../../nbs/internals/app/cli.ipynb #7ab1ea8f
+# %% ../../nbs/internals/app/cli.ipynb #c199753d
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit status."""
     args = parser().parse_args(argv)
     from rul_nb.app import commands
-    from rul_nb.base.errors import InputError
 
     try:
-        result, text = getattr(commands, args.command)(args)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"Note: {message}", file=sys.stderr)
+            result, text = getattr(commands, args.command)(args)
     except InputError as error:
         problem = error.message
     except OSError as error:

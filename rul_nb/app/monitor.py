@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['HOURS', 'Monitor', 'plain_row', 'Prediction', 'predict']
 
-# %% ../../nbs/internals/app/monitor.ipynb #bd876d84
+# %% ../../nbs/internals/app/monitor.ipynb #3c42815a
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,73 +15,101 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .levels import levels_of, snapshot_levels
-from .model import Model, load_model, model_from_parts
 from ..base import store
-from ..base.arrays import Floats, as_series
+from ..base.arrays import Arrays, as_series
 from ..base.errors import InputError
-from ..data.bearing import Life
+from ..data.bearing import Bearing, Channel
 from ..data.options import Options
-from ..data.sources import Bearing, open_bearing
-from ..data.trend import Trend
-from ..features.extractors import LEVEL_NAMES
-from ..monitor.alarm import Alarm, AlarmRule
-from ..monitor.inputs import Tracker
+from ..data.sources import Source, open_bearing
+from ..estimators import load_model, model_from_parts
+from ..evaluation.estimator import Estimator
+from ..monitor.inputs import AlarmRule, Tracker, tracker_memory
 
 HOURS = ["rul_h", "rul_low_h", "rul_high_h"]
 
-# %% ../../nbs/internals/app/monitor.ipynb #fe59078c
-class Monitor:
-    """Follows one bearing in bounded memory. With a model, every snapshot needs its time in hours."""
+# %% ../../nbs/internals/app/monitor.ipynb #ff9d990b
+def _samples(snapshot: Any, channels: Any) -> list[Any]:
+    return [snapshot]
 
-    def __init__(self, model: str | Path | Model | None = None, fs: float | None = None) -> None:
-        self.model, self.fs, self.tracker = None if model is None else load_model(model), fs, Tracker()
+
+def _prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    return {f"{prefix}:{name}": array for name, array in arrays.items()}
+
+
+def _under(prefix: str, arrays: Arrays) -> Arrays:
+    return {name.partition(":")[2]: array for name, array in arrays.items() if name.startswith(f"{prefix}:")}
+
+
+class Monitor:
+    """Follows one bearing live, in bounded memory. Its rows are those of `predict`.
+
+    Args:
+        model: Any fitted built-in estimator, its file, or "builtin". The alarm needs none.
+        fs: The snapshots' sampling rate.
+
+    Example:
+        >>> monitor = rul.Monitor(fs=25_600)
+        >>> for hour, snapshot in enumerate(rul.Simulation(90, 50).life()):
+        ...     latest = monitor.update(snapshot, time_h=hour)
+        >>> latest["state"]
+        'degrading'
+    """
+
+    def __init__(self, model: str | Path | Estimator | None = None, fs: float | None = None) -> None:
+        self.model, self.fs = load_model(model) if isinstance(model, str | Path) else model, fs
+        if self.model is not None and not isinstance(self.model, Estimator):
+            raise InputError("a Monitor takes a built-in estimator or a Network; for any other, use predict")
+        self.alarm: Arrays = {}
+        self.memory: Arrays = {}  # the model's
         self.span: list[float] = []  # the first and the latest time
 
     def update(self, snapshot: ArrayLike, time_h: float | None = None) -> dict[str, Any]:
         """Take the next snapshot's samples, or just its RMS, and return its row of results."""
-        levels = (
-            snapshot_levels(np.asarray(snapshot)) if np.ndim(snapshot) else as_series(np.ravel(snapshot), "the RMS")
-        )
-        return plain_row(self.follow(levels[None], None if time_h is None else as_series([time_h], "time_h")).iloc[0])
+        hours = None if time_h is None else as_series([time_h], "time_h")
+        if np.ndim(snapshot):
+            latest = Bearing("the snapshot", (Channel("1", fs=self.fs),), [as_series(snapshot)], _samples, hours)
+        else:
+            trend = pd.DataFrame({"rms": as_series(np.ravel(snapshot), "the RMS")})
+            latest = Bearing("the snapshot", (Channel("1", tables={"trend": trend}),), range(1), hours=hours)
+        return plain_row(self.follow(latest).iloc[0])
 
-    def follow(self, levels: Floats, hours: Floats | None, name: str = "the snapshot") -> pd.DataFrame:
-        """Take many snapshots' levels. If they are refused, the monitor stays as it was."""
-        if self.model:
-            self.model.check(LEVEL_NAMES[: levels.shape[1]], self.fs, name)
-            if hours is None:
-                raise InputError("remaining hours need the time of each snapshot; pass time_h")
+    def follow(self, snapshots: Bearing) -> pd.DataFrame:
+        """Take many snapshots. If they are refused, the monitor stays as it was."""
+        hours, memory = snapshots.hours, self.memory
         if hours is not None and (np.diff([*self.span[1:], *hours]) <= 0).any():
-            raise InputError(f"{name}: each time must be later than the one before")
-        tracker = replace(self.tracker, alarm=replace(self.tracker.alarm))
-        table, tracked = tracker.follow(levels[:, : len(self.model.columns) if self.model else 1])
+            raise InputError(f"{snapshots.name}: each time must be later than the one before")
         span = self.span if hours is None else [float((self.span or hours)[0]), float(hours[-1])]
+        tracker = Tracker.resume(self.alarm)
+        table, _ = tracker.follow(snapshots.columns(["level_rms"]).to_numpy(float))
         table.insert(1, "time_h", np.nan if hours is None else hours)
-        if self.model and hours is not None:
-            table = pd.concat([table, pd.DataFrame(self.model.hours(tracked, hours - span[0]), columns=HOURS)], axis=1)
-        self.tracker, self.span = tracker, span
+        if self.model:
+            aged = replace(snapshots, hours=None if hours is None else hours - span[0])
+            if reason := self.model.mismatch(aged):
+                raise InputError(reason)
+            predicted, memory = self.model.follow(aged, memory)
+            table = pd.concat([table, predicted.filter([*HOURS, "rul_fraction"])], axis=1)
+        self.alarm, self.memory, self.span = tracker.memory(), memory, span
         return table
 
     def save(self, path: str | Path) -> None:
         """Write the monitor, with its model, to one file."""
-        arrays, model = self.model.parts() if self.model else ({}, None)
-        tracker = asdict(self.tracker)
-        healthy = tracker["alarm"].pop("healthy")
-        store.save(
-            path,
-            "monitor",
-            arrays | {"healthy": healthy},
-            {"model": model, "tracker": tracker, "fs": self.fs, "span": self.span},
-        )
+        arrays = _prefixed("alarm", self.alarm) | _prefixed("memory", self.memory)
+        arrays |= _prefixed("model", self.model.state) if self.model else {}
+        about = {"model": self.model and self.model.described(), "fs": self.fs, "span": self.span}
+        store.save(path, "monitor", arrays, about)
 
     @classmethod
-    def load(cls, path: str | Path) -> "Monitor":
-        """Resume a saved monitor."""
+    def load(cls, path: str | Path, **own_code: Any) -> "Monitor":
+        """Resume a saved monitor. `own_code` is as for `load_model`."""
         arrays, about = store.load(path, "monitor")
-        monitor = cls(about["model"] and model_from_parts(arrays, about["model"]), about["fs"])
-        alarm = about["tracker"].pop("alarm")
-        alarm = Alarm(**alarm | {"rule": AlarmRule(**alarm["rule"]), "healthy": arrays["healthy"]})
-        monitor.tracker, monitor.span = Tracker(alarm, **about["tracker"]), about["span"]
+        if about["format"] == 1:  # one tracker served both the alarm and the model
+            about["tracker"]["alarm"]["healthy"] = arrays["healthy"]
+            state, memory = arrays, tracker_memory(about["tracker"])
+            alarm = {name: array for name, array in memory.items() if name.startswith("alarm.")}
+        else:
+            state, alarm, memory = (_under(prefix, arrays) for prefix in ("model", "alarm", "memory"))
+        monitor = cls(about["model"] and model_from_parts(state, about["model"], **own_code), about["fs"])
+        monitor.alarm, monitor.memory, monitor.span = alarm, memory if monitor.model else {}, about["span"]
         return monitor
 
 # %% ../../nbs/internals/app/monitor.ipynb #e8c10837
@@ -91,14 +119,14 @@ def plain_row(row: pd.Series) -> dict[str, Any]:
     known = {name: None if isinstance(value, float) and math.isnan(value) else value for name, value in values.items()}
     return known | {"alarm": known["alarm"] or None}
 
-# %% ../../nbs/internals/app/monitor.ipynb #e20b4d34
+# %% ../../nbs/internals/app/monitor.ipynb #23f44971
 @dataclass(frozen=True, eq=False)
 class Prediction:
     """A row for each snapshot, and what an engineer should know about the data."""
 
-    source: Life | Trend
+    source: Bearing
     table: pd.DataFrame
-    model: Model | None
+    model: Any
     notes: list[str]
 
     @property
@@ -119,12 +147,19 @@ class Prediction:
             "stopped": "The machine is stopped"
             + (f", and the {alarm}." if now["alarm"] else ", with no alarm standing."),
         }[now["state"]]
-        if now.get("rul_h"):
+        if all(now.get(name) for name in HOURS):
             median, low, high = (f"{now[name]:,.0f}" if now[name] >= 10 else f"{now[name]:.2g}" for name in HOURS)
             sentence += f" About {median} hours remain (90% interval: {low} to {high})."
+        if now.get("rul_fraction") is not None:
+            sentence += f" The model says that {now['rul_fraction']:.0%} of its life remains."
         return sentence
 
-# %% ../../nbs/internals/app/monitor.ipynb #0e29d70d
+    @property
+    def track_record(self) -> list[str]:
+        """How the model's interval held on bearings that it had not seen, in sentences."""
+        return self.model.track_record() if hasattr(self.model, "track_record") else []
+
+# %% ../../nbs/internals/app/monitor.ipynb #0e06977c
 def _quality_notes(table: pd.DataFrame) -> list[str]:
     gaps, notes = table.time_h.diff(), []
     if table.time_h.isna().all():
@@ -151,10 +186,23 @@ def _quality_notes(table: pd.DataFrame) -> list[str]:
     return notes
 
 
-def predict(bearing: Bearing, model: str | Path | Model | None = None, options: Options | None = None) -> Prediction:
-    """The state of a bearing at every snapshot so far, and with a model its remaining hours."""
-    monitor, source = Monitor(model), open_bearing(bearing, options)
-    levels = levels_of(source, growing=True)
-    monitor.fs = levels.fs
-    table = monitor.follow(levels.values, levels.timed() if monitor.model else levels.hours, levels.name)
-    return Prediction(source, table, monitor.model, [*levels.notes, *_quality_notes(table)])
+def predict(bearing: Source, model: Any = None, options: Options | None = None, **given: Any) -> Prediction:
+    """The state of a bearing at every snapshot so far, and with a model its remaining life.
+
+    Args:
+        bearing: A path, or anything else that `open_bearing` takes or returns.
+        model: A fitted estimator, its file, or "builtin".
+        options: What the files may not say themselves.
+        given: Any of the `Options` as keywords, such as `interval="10min"`.
+
+    Example:
+        >>> prediction = rul.predict(rul.load_bearing("xjtu_sy", "Bearing1_1")[:100])
+        >>> prediction.latest["state"], len(prediction.table)
+        ('degrading', 100)
+    """
+    foreign = model is not None and not isinstance(model, str | Path | Estimator)
+    monitor, source = Monitor(None if foreign else model), open_bearing(bearing, options, growing=True, **given)
+    table = monitor.follow(source)
+    if foreign:
+        table = pd.concat([table, model.predict(source).filter([*HOURS, "rul_fraction"]).set_axis(table.index)], axis=1)
+    return Prediction(source, table, model if foreign else monitor.model, [*source.notes, *_quality_notes(table)])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['trend_figure', 'hours_figure', 'spectra_figure', 'page', 'write_page']
 
-# %% ../../nbs/internals/app/page.ipynb #2077bb8e
+# %% ../../nbs/internals/app/page.ipynb #46fe03af
 import base64
 import io
 from pathlib import Path
@@ -20,7 +20,7 @@ from .monitor import Prediction
 from ..base.arrays import Floats
 from ..base.files import ASSETS, write_text
 from ..base.style import BLUE, GREY, ORANGE, RED, panels
-from ..data.bearing import Life
+from ..data.bearing import Bearing
 from ..features.extractors import envelope
 from ..monitor.defects import Geometry, amplitude_spectrum
 
@@ -68,8 +68,8 @@ def hours_figure(prediction: Prediction) -> Figure:
     ax.legend(loc="lower left", ncols=3)
     return figure
 
-# %% ../../nbs/internals/app/page.ipynb #02b6e949
-def spectra_figure(life: Life, fs: float, then: int, now: int, unit: str, faults: dict[str, float]) -> Figure:
+# %% ../../nbs/internals/app/page.ipynb #44bbf234
+def spectra_figure(life: Bearing, fs: float, then: int, now: int, unit: str, faults: dict[str, float]) -> Figure:
     """The spectrum and the envelope spectrum of two snapshots."""
     figure, (top, bottom) = panels(2, 1, 9, 2.5)
     highest = min(fs / 2, max(1000, 3 * max(faults.values(), default=0)))
@@ -86,7 +86,7 @@ def spectra_figure(life: Life, fs: float, then: int, now: int, unit: str, faults
         ax.legend(loc="upper right")
     return figure
 
-# %% ../../nbs/internals/app/page.ipynb #5a5a90d4
+# %% ../../nbs/internals/app/page.ipynb #f75d8846
 def _image(figure: Figure) -> str:
     figure.savefig(png := io.BytesIO(), format="png", dpi=130, metadata={"Software": None})
     return base64.b64encode(png.getvalue()).decode()
@@ -96,9 +96,9 @@ def page(prediction: Prediction, geometry: Geometry | None = None) -> str:
     """The report as HTML."""
     source, table, notes = prediction.source, prediction.table, list(prediction.notes)
     figures, running = {"trend": trend_figure(prediction)}, np.flatnonzero(table.state != "stopped")
-    if prediction.model and table.rul_h.notna().any():
+    if "rul_low_h" in table and table.rul_h.notna().any():
         figures["hours"] = hours_figure(prediction)
-    if not isinstance(source, Life):
+    if not source.has_waveforms:
         notes.append("A trend table has no waveforms, so there are no spectra.")
     elif not source.fs:
         notes.append("The sampling rate is not known, so there are no spectra; --fs sets it.")

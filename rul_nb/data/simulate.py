@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['Simulation', 'write_example']
 
-# %% ../../nbs/internals/data/simulate.ipynb #b9e861fb
+# %% ../../nbs/internals/data/simulate.ipynb #420db8b1
 import shutil
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -16,12 +17,23 @@ import numpy as np
 
 from ..base.arrays import Floats
 from ..base.errors import InputError
-from .bearing import Life
+from .bearing import Bearing, Channel
 
-# %% ../../nbs/internals/data/simulate.ipynb #e2ee8fc3
+# %% ../../nbs/internals/data/simulate.ipynb #e1a9d6ec
 @dataclass(frozen=True)
 class Simulation:
-    """The parameters of one simulated life."""
+    """A simulated bearing with a known onset, for examples and tests.
+
+    Args:
+        snapshots: The length of its life.
+        onset: The first snapshot with a defect, from 1; None for a bearing that stays healthy.
+        samples: The length of a snapshot.
+        seed: Each seed is another bearing.
+
+    Example:
+        >>> rul.Simulation(snapshots=60, onset=40).life()
+        Bearing('simulated bearing 0', 60 snapshots, failed)
+    """
 
     snapshots: int = 400
     onset: int | None = 280  # the first snapshot with a defect, from 1; None for a bearing that stays healthy
@@ -53,12 +65,16 @@ class Simulation:
         ring = np.exp(-1500 * t[:128]) * np.sin(2 * np.pi * self.resonance_hz * t[:128])
         return np.asarray(x + np.convolve(strikes, ring)[: self.samples])
 
-    def life(self) -> Life:
+    def _read(self, index: int, channels: Sequence[str]) -> list[Floats]:
+        return [self(index)]
+
+    def life(self) -> Bearing:
         """The life, computed as it is read."""
         if self.snapshots < 1 or (self.onset is not None and not 1 <= self.onset <= self.snapshots):
             raise InputError(f"the onset must lie within the {self.snapshots} snapshots, or be None")
-        times = np.arange(self.snapshots) * self.interval
-        return Life(f"simulated bearing {self.seed}", self.fs, times, range(self.snapshots), self)
+        name, channels = f"simulated bearing {self.seed}", (Channel("simulated", "g", self.fs),)
+        hours = np.arange(self.snapshots) * self.interval / 3600
+        return Bearing(name, channels, range(self.snapshots), self._read, hours, failed=self.onset is not None)
 
 # %% ../../nbs/internals/data/simulate.ipynb #bd1c7f10
 _LIVES = {

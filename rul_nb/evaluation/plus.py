@@ -6,7 +6,7 @@
 __all__ = ['PLUS', 'PLUS_LINEAR', 'PLUS_ABLATIONS', 'LINEAR_ABLATIONS', 'dk_mamba_plus', 'simulated_rms', 'relative_averages',
            'age_and_relative_averages', 'Plus']
 
-# %% ../../nbs/internals/evaluation/plus.ipynb #9027df50
+# %% ../../nbs/internals/evaluation/plus.ipynb #8629a0ed
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -16,12 +16,12 @@ import numpy as np
 import pandas as pd
 from torch import Tensor, nn
 
-from ..base.arrays import Floats
-from .estimator import Predictor, Run
+from ..base.arrays import Arrays, Floats
+from ..data.bearing import Bearing, Channel
 from .network import Network
 from .training import Training
 from ..features.extractors import LEVEL_NAMES
-from ..features.windows import Task, exponential_average, relative_to_past, with_averages
+from ..features.windows import exponential_average, relative_to_past, with_averages
 from ..models.dk_mamba import DKMamba
 from ..models.recurrent import two_part
 from ..onset.dpv import dpv_onset
@@ -64,7 +64,7 @@ def simulated_rms(seed: int) -> Floats:
     rough = 0.1 * rise * wander(20) + (random.random(total) < 0.005) * random.exponential(0.3, total)
     return np.asarray(0.3 * np.exp(rise + noise * healthy + rough))
 
-# %% ../../nbs/internals/evaluation/plus.ipynb #d184854f
+# %% ../../nbs/internals/evaluation/plus.ipynb #d7c39cc2
 def relative_averages(values: Floats, spans: Sequence[float] = (1, 4, 16, 64, 256)) -> Floats:
     """Averages of each column's logarithm relative to its own past."""
     return with_averages(relative_to_past(values), spans)
@@ -76,29 +76,30 @@ def age_and_relative_averages(values: Floats) -> Floats:
 
 
 @cache
-def _simulated_runs(count: int) -> list[Run]:
-    trends = map(simulated_rms, range(count))
-    runs = (
-        Run("simulated", "trend", pd.DataFrame({"rms": rms}), dpv_onset(rms, 2 * rms**2).snapshot) for rms in trends
-    )
-    return [run for run in runs if run.onset]
+def _simulated_bearings(count: int) -> list[Bearing]:
+    bearings = []
+    for rms in map(simulated_rms, range(count)):
+        if onset := dpv_onset(rms, 2 * rms**2).snapshot:
+            channel = Channel("simulated", tables={"trend": pd.DataFrame({"rms": rms})})
+            bearings.append(Bearing("simulated trend", (channel,), range(len(rms)), failed=True, onset=onset))
+    return bearings
 
-# %% ../../nbs/internals/evaluation/plus.ipynb #a6f36fa7
-@dataclass(frozen=True)
+# %% ../../nbs/internals/evaluation/plus.ipynb #1ef33e84
+@dataclass
 class Plus(Network):
     """A network that also trains on simulated lives."""
 
     simulated: int = 0
 
-    def fit(self, runs: Sequence[Run], task: Task, seed: int) -> Predictor:
-        return super().fit([*runs, *_simulated_runs(self.simulated)], task, seed)
+    def learn(self, bearings: Sequence[Bearing]) -> Arrays:
+        return super().learn([*bearings, *_simulated_bearings(self.simulated)])
 
 
 _SCHEDULE = Training(epochs=1000, learning_rate=3e-3, cosine=True, max_steps=900)
 PLUS = Plus(dk_mamba_plus, ("rms",), 16, training=_SCHEDULE, transform=relative_averages, simulated=200)
-PLUS_LINEAR = replace(
-    PLUS, columns=("time_h", *LEVEL_NAMES), transform=age_and_relative_averages, simulated=0
-).shortened(300)
+PLUS_LINEAR = PLUS.configured(
+    columns=("time_h", *LEVEL_NAMES), transform=age_and_relative_averages, simulated=0, max_steps=300, labels="linear"
+)
 
 # %% ../../nbs/internals/evaluation/plus.ipynb #28be0e2b
 PLUS_ABLATIONS = {

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['HISTOGRAM_BINS', 'HIGUCHI_LAGS', 'CANDIDATES', 'PAPER_13', 'IMF_STATISTICS', 'BAND_EDGES', 'BANDS', 'LEVEL_NAMES',
-           'MIN_SAMPLES', 'ratio', 'Statistics', 'Extractor', 'SignalFeatures', 'ImfFeatures', 'envelope',
-           'BandFeatures', 'Ranking', 'mrmr']
+           'MIN_SAMPLES', 'KINDS', 'ratio', 'Statistics', 'Extractor', 'SignalFeatures', 'ImfFeatures', 'envelope',
+           'BandFeatures', 'Spectrum', 'Waveform', 'kind_of', 'Ranking', 'mrmr']
 
 # %% ../../nbs/05_features.ipynb #364d8f54
 from collections.abc import Sequence
@@ -228,7 +228,12 @@ def envelope(signals: Floats) -> Floats:
     spectrum[..., : spectrum.shape[-1] // 8] = 0
     return np.asarray(2 * np.abs(np.fft.ifft(spectrum, signals.shape[-1])))
 
-# %% ../../nbs/05_features.ipynb #3494a45f
+# %% ../../nbs/05_features.ipynb #82cf4e25
+def _require_samples(snapshots: Floats, least: int) -> None:
+    if snapshots.shape[1] < least:
+        raise InputError(f"a snapshot needs at least {least} samples, and this has {snapshots.shape[1]}")
+
+
 @dataclass(frozen=True)
 class BandFeatures:
     """Levels of the whole signal without its offset, of eight bands, and of the envelope and its strongest line."""
@@ -236,8 +241,7 @@ class BandFeatures:
     columns: tuple[str, ...] = LEVEL_NAMES
 
     def __call__(self, snapshots: Floats) -> Floats:
-        if snapshots.shape[1] < MIN_SAMPLES:
-            raise InputError(f"a snapshot needs at least {MIN_SAMPLES} samples, and this has {snapshots.shape[1]}")
+        _require_samples(snapshots, MIN_SAMPLES)
         signal = Statistics(Statistics(snapshots).centred)
         edges = (np.array(BAND_EDGES) * signal.power.shape[1]).astype(int)
         bands = np.sqrt(2 * np.add.reduceat(signal.power, edges, axis=1))
@@ -246,6 +250,57 @@ class BandFeatures:
         levels = [signal.rms, signal.peak, signal.root_amplitude, signal.kurtosis]
         every = np.column_stack([*levels, bands, np.sqrt(2 * beats.sum(axis=1)), line])
         return every[:, [LEVEL_NAMES.index(name) for name in self.columns]]
+
+# %% ../../nbs/05_features.ipynb #4c3069bc
+@dataclass(frozen=True)
+class Spectrum:
+    """The RMS in each of `bins` equal bands, from zero to half the sampling rate."""
+
+    bins: int = 64
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(f"spectrum{number}" for number in range(self.bins))
+
+    def __call__(self, snapshots: Floats) -> Floats:
+        _require_samples(snapshots, 2 * self.bins)
+        power = Statistics(snapshots).power
+        edges = np.arange(self.bins) * power.shape[1] // self.bins
+        return np.asarray(np.sqrt(2 * np.add.reduceat(power, edges, axis=1)))
+
+
+@dataclass(frozen=True)
+class Waveform:
+    """The first `samples` samples of each snapshot."""
+
+    samples: int = 1024
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(f"sample{number}" for number in range(self.samples))
+
+    def __call__(self, snapshots: Floats) -> Floats:
+        _require_samples(snapshots, self.samples)
+        return snapshots[:, : self.samples]
+
+# %% ../../nbs/05_features.ipynb #1d7cea82
+KINDS: dict[str, Extractor] = {
+    "enhanced": SignalFeatures(),
+    "raw": SignalFeatures("raw"),
+    "imf": ImfFeatures(),
+    "bands": BandFeatures(),
+    "spectrum": Spectrum(),
+    "waveform": Waveform(),
+    **{f"seed{seed}": SignalFeatures(seed=seed, columns=("rms", "envelope_energy")) for seed in (1, 2)},
+}
+_KIND_OF = {column: kind for kind, extractor in reversed(KINDS.items()) for column in extractor.columns}
+
+
+def kind_of(column: str, signal: str = "enhanced") -> str:
+    """The kind of table that holds a feature. `signal` says which holds paper 1's statistics."""
+    if column not in _KIND_OF:
+        raise InputError(f"there is no feature {column!r}; bearing.features(kind) shows those of {', '.join(KINDS)}")
+    return signal if _KIND_OF[column] == "enhanced" else _KIND_OF[column]
 
 # %% ../../nbs/05_features.ipynb #8c871499
 @dataclass(frozen=True, eq=False)

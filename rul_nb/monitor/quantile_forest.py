@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['BINS', 'QuantileForest', 'grow_forest']
 
-# %% ../../nbs/internals/monitor/quantile_forest.ipynb #8b5e244a
+# %% ../../nbs/internals/monitor/quantile_forest.ipynb #02a70c06
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,28 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..base.arrays import Floats, Ints
+from ..evaluation.baselines import Trees, flatten_trees
 
 BINS = 160
 
-# %% ../../nbs/internals/monitor/quantile_forest.ipynb #5f305c54
-def _descend(roots: Ints, children: Ints, feature: Ints, threshold: Floats, x: Floats) -> Ints:
-    """The (rows, trees) leaves that `x` reaches. A leaf is its own child."""
-    node, rows = np.tile(roots, (len(x), 1)), np.arange(len(x))[:, None]
-    while True:
-        following = children[node, (x[rows, feature[node]] > threshold[node]).astype(int)]
-        if (following == node).all():
-            return node
-        node = following
-
-# %% ../../nbs/internals/monitor/quantile_forest.ipynb #d6ec281c
+# %% ../../nbs/internals/monitor/quantile_forest.ipynb #b74ade56
 @dataclass(frozen=True, eq=False)
-class QuantileForest:
-    """The nodes of all trees end to end, and the leaf and the bin of every training row."""
+class QuantileForest(Trees):
+    """Trees, with the leaf and the bin of every training row."""
 
-    roots: Ints
-    children: Ints
-    feature: Ints
-    threshold: Floats
     leaves: Ints
     bins: Ints  # a censored row's bin is offset by BINS
     edges: Floats
@@ -52,7 +39,7 @@ class QuantileForest:
         """P(Z <= edge) for each row of `x` and each edge. Weight that outlasts every failure goes to the last bin."""
         slots, histograms = self._histograms
         weights = np.zeros((len(x), 2 * BINS), np.float32)
-        for leaves in _descend(self.roots, self.children, self.feature, self.threshold, x.astype(np.float32)).T:
+        for leaves in self.descend(x).T:
             weights += histograms[slots[leaves]]
         failing = weights[:, :BINS].astype(float)
         at_risk = (failing + weights[:, BINS:])[:, ::-1].cumsum(axis=1)[:, ::-1]
@@ -65,7 +52,7 @@ class QuantileForest:
         rows = [np.interp(levels, row, self.edges) for block in blocks for row in block]
         return np.array(rows).reshape(len(x), len(levels))
 
-# %% ../../nbs/internals/monitor/quantile_forest.ipynb #d7666a83
+# %% ../../nbs/internals/monitor/quantile_forest.ipynb #cb6adc9c
 def grow_forest(
     x: Floats, z: Floats, failed: NDArray[np.bool_], trees: int = 50, leaf: int = 30, seed: int = 0
 ) -> QuantileForest:
@@ -75,17 +62,7 @@ def grow_forest(
     forest = ExtraTreesRegressor(trees, min_samples_leaf=leaf, max_features=0.5, random_state=seed).fit(
         x[failed], z[failed]
     )
-    grown = [estimator.tree_ for estimator in forest.estimators_]
-    roots = np.cumsum([0, *(tree.node_count for tree in grown[:-1])])
-    pairs = [np.column_stack([tree.children_left, tree.children_right]) for tree in grown]
-    children = np.concatenate(
-        [
-            root + np.where(pair < 0, np.arange(len(pair))[:, None], pair)
-            for root, pair in zip(roots, pairs, strict=True)
-        ]
-    )
-    feature, threshold = (np.concatenate([getattr(tree, name) for tree in grown]) for name in ("feature", "threshold"))
-    nodes = roots.astype(np.int32), children.astype(np.int32), np.maximum(feature, 0).astype(np.int16), threshold
+    grown = flatten_trees(forest)
     edges = np.linspace(z.min() - 0.05, z.max() + 0.05, BINS + 1)
     bins = (np.digitize(z, edges) - 1 + BINS * ~failed).astype(np.int16)
-    return QuantileForest(*nodes, _descend(*nodes, x.astype(np.float32)), bins, edges)
+    return QuantileForest(**vars(grown), leaves=grown.descend(x), bins=bins, edges=edges)

@@ -5,17 +5,25 @@
 # %% auto #0
 __all__ = ['MIN_SNAPSHOTS', 'PAPER_DPV', 'METHODS', 'baseline_segment', 'z_scores', 'mahalanobis', 'Health', 'health_indicator',
            'mean_ahead', 'local_slope', 'DPV', 'primary_threshold', 'sustain_tests', 'first_after', 'Onset',
-           'dpv_onset', 'find_onset']
+           'dpv_onset', 'detect', 'onset_in_table', 'onset_features', 'depends_on_unit', 'find_onset']
 
-# %% ../../nbs/04_onset.ipynb #aa0108f8
+# %% ../../nbs/04_onset.ipynb #5b6b6fd0
+import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from ..base.arrays import Flags, Floats, as_series
 from ..base.errors import InputError
+from ..data.bearing import Bearing
+from ..data.options import G
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # %% ../../nbs/04_onset.ipynb #000b19ce
 MIN_SNAPSHOTS = 20
@@ -149,16 +157,30 @@ def first_after(flags: Flags, baseline: slice) -> int | None:
     hits = np.flatnonzero(flags[baseline.stop :])
     return int(baseline.stop + hits[0] + 1) if len(hits) else None
 
-# %% ../../nbs/04_onset.ipynb #94541748
+# %% ../../nbs/04_onset.ipynb #f1df48b9
 @dataclass(frozen=True, eq=False)
 class Onset:
-    """What DPV-FPT found."""
+    """What a detector found. Snapshots count from 1, and are None where there is none."""
 
     snapshot: int | None
-    amplitude: int | None
-    gradient: int | None
+    amplitude: int | None  # the first that passes the amplitude branch
+    gradient: int | None  # and the gradient branch
     threshold: float
-    health: Health
+    health: Health = field(repr=False)
+    method: str = "dpv"
+
+    def plot(self) -> "Figure":
+        """The health indicator, with its baseline, its threshold and the onset."""
+        from rul_nb.base.style import GREY, RED, legend_above, panels
+
+        figure, (ax,) = panels(1, 1, width=7)
+        ax.plot(np.arange(1, len(self.health.indicator) + 1), self.health.indicator, lw=0.7)
+        ax.axvspan(self.health.baseline.start + 1, self.health.baseline.stop, color="0.9", label="Baseline")
+        ax.axhline(self.threshold, color=GREY, lw=0.8, label="Threshold")
+        if self.snapshot:
+            ax.axvline(self.snapshot, color=RED, linestyle="--", label=f"Onset: {self.snapshot}")
+        ax.set(xlabel="Snapshot", ylabel="Health indicator")
+        return legend_above(figure)
 
 
 def dpv_onset(rms: ArrayLike, envelope_energy: ArrayLike, dpv: DPV = PAPER_DPV) -> Onset:
@@ -181,19 +203,70 @@ METHODS = {
     "dpv": "DPV-FPT",
 }
 
-# %% ../../nbs/04_onset.ipynb #b82357a2
-def find_onset(table: Mapping[str, ArrayLike], method: str = "dpv", dpv: DPV = PAPER_DPV) -> int | None:
-    """The onset, from 1, in a finished life's feature table; None if there is none."""
+# %% ../../nbs/04_onset.ipynb #86cfa9e5
+def detect(table: Mapping[str, ArrayLike], method: str = "dpv", dpv: DPV = PAPER_DPV) -> Onset:
+    """What one method finds in a finished life's feature table."""
     if method not in METHODS:
         raise InputError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
-    needed = [method] if method in ("rms", "kurtosis") else ["rms", "envelope_energy"]
+    needed = ["rms", "envelope_energy", *(["kurtosis"] if method == "kurtosis" else [])]
     if missing := [name for name in needed if name not in table]:
         raise InputError(f"the method '{method}' needs a column '{missing[0]}'")
-    if len(needed) == 1:
-        values = as_series(table[method], f"the column '{method}'")
-        baseline = baseline_segment(len(values), dpv.skip, dpv.baseline)
-        return first_after(z_scores(values, baseline) > 3, baseline)
     found = dpv_onset(table["rms"], table["envelope_energy"], replace(dpv, validate=False) if method == "dual" else dpv)
+    if method in ("dual", "dpv"):
+        return replace(found, method=method)
+    baseline = found.health.baseline
     if method == "threshold":
-        return first_after(found.health.indicator > found.threshold, found.health.baseline)
-    return found.snapshot
+        flags = found.health.indicator > found.threshold
+    else:
+        flags = z_scores(as_series(table[method], f"the column '{method}'"), baseline) > 3
+    return replace(found, snapshot=first_after(flags, baseline), amplitude=None, gradient=None, method=method)
+
+
+def onset_in_table(table: Mapping[str, ArrayLike], method: str = "dpv", dpv: DPV = PAPER_DPV) -> int | None:
+    """The onset, from 1, in a finished life's feature table; None if there is none."""
+    return detect(table, method, dpv).snapshot
+
+# %% ../../nbs/04_onset.ipynb #586ff56a
+def onset_features(bearing: Bearing, signal: str = "enhanced", workers: int | None = None) -> pd.DataFrame:
+    """The feature table that the detectors read."""
+    if signal not in ("enhanced", "raw"):
+        raise InputError(f"signal must be 'enhanced' or 'raw', not {signal!r}")
+    baseline_segment(len(bearing))  # a life that is too short is refused before any work
+    table = bearing.features("trend" if "trend" in bearing.channels[0].tables else signal, workers)
+    return table if "envelope_energy" in table else table.assign(envelope_energy=2 * table.rms**2)
+
+
+def depends_on_unit(bearing: Bearing, found: Onset, signal: str = "enhanced") -> bool:
+    """Whether the bearing's unit is unknown, and the onset would be another if it were m/s²."""
+    if bearing.unit or "envelope_energy" in bearing.channels[0].tables.get("trend", ()):
+        return False
+    table = onset_features(bearing, signal)
+    in_g = table.assign(rms=table.rms / G, envelope_energy=table.envelope_energy / G**2)
+    return onset_in_table(in_g, found.method) != found.snapshot
+
+
+def find_onset(bearing: Bearing, method: str = "dpv", signal: str = "enhanced", **parameters: Any) -> Onset:
+    """Where degradation began in a finished life. For a bearing that still runs, use `predict`.
+
+    Args:
+        bearing: A whole life, of at least 20 snapshots.
+        method: "dpv" (paper 1's DPV-FPT), or its rivals "dual", "threshold", "rms" and "kurtosis".
+        signal: "enhanced" takes the features after CEEMDAN, as the paper does; "raw" skips it.
+        parameters: Changes to DPV-FPT's parameters, such as `margin=0.01`.
+
+    Example:
+        >>> onset = rul.find_onset(rul.load_bearing("phm2012", "Bearing1_2"))
+        >>> onset.snapshot
+        827
+        >>> figure = onset.plot()
+    """
+    if not isinstance(bearing, Bearing):
+        raise InputError("find_onset takes a Bearing; open_bearing and load_bearing make one")
+    if unknown := sorted(set(parameters) - set(vars(PAPER_DPV))):
+        raise InputError(f"DPV-FPT has no parameter '{unknown[0]}'; it has {', '.join(vars(PAPER_DPV))}")
+    found = detect(onset_features(bearing.whole(), signal), method, DPV(**parameters))
+    if not parameters and depends_on_unit(bearing, found, signal):
+        warnings.warn(
+            f"{bearing.name}: the onset depends on the unit, which was taken to be g; pass unit=", stacklevel=2
+        )
+    return found

@@ -24,7 +24,7 @@ _DASHES = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)))
 _UNITS = {"variance": "g²", "energy": "g²", "entropy": "bit"}
 _UNITS |= dict.fromkeys(("mean", "median", "peak", "rms", "root_amplitude", "line_length"), "g")
 
-# %% ../../nbs/internals/reporting/figures.ipynb #5200f182
+# %% ../../nbs/internals/reporting/figures.ipynb #ef272f91
 def _draw_curves(ax: Axes, rows: pd.DataFrame, by: str) -> None:
     lines = list(rows.groupby(by, sort=False))
     for name, own in lines:
@@ -37,7 +37,8 @@ def _draw_curves(ax: Axes, rows: pd.DataFrame, by: str) -> None:
 
 
 def prediction_curves(curves: pd.DataFrame, by: str = "model", zoom: bool = False) -> Figure:
-    """A panel for each bearing, with a line for each value of `by`. `zoom` adds a panel from just before each onset."""
+    """A panel for each bearing, with seed 0's line for each `by`. `zoom` adds a panel from just before each onset."""
+    curves = curves[curves.seed == 0] if "seed" in curves else curves
     lives = list(curves.assign(colour=curves.groupby(by, sort=False).ngroup()).groupby("bearing", sort=False))
     count = len(lives) * (1 + zoom)
     figure, axes = grid_of(count, 2 if zoom or count == 4 else 3, width=7.2 if count == 1 else 3.8, height=2.9)

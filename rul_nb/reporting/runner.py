@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['REPORTS', 'run_notebook', 'run_reports']
 
-# %% ../../nbs/internals/reporting/runner.ipynb #a8657ac0
+# %% ../../nbs/internals/reporting/runner.ipynb #f9215e55
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -15,7 +15,6 @@ from ..base.errors import InputError
 from ..base.files import atomic
 from ..base.settings import load_profile
 from ..data.catalog import find_bearing
-from .report import headline, read_items
 from ..studies.tables import shipped_bearings
 
 REPORTS = ["onset", "features", "dk_mamba", "ablations", "ims", "emd_features", "emd_phm2012", "emd_xjtu_sy"]
@@ -52,11 +51,13 @@ def run_notebook(source: Path, target: Path, parameters: dict[str, object]) -> N
     with atomic(target) as scratch:
         nbformat.write(notebook, scratch)
 
-# %% ../../nbs/internals/reporting/runner.ipynb #02394116
+# %% ../../nbs/internals/reporting/runner.ipynb #ac7fe546
 def run_reports(profile: str, names: Sequence[str] = (), from_raw: bool = False) -> tuple[Path, str]:
     """Run the named reports, or all. Returns the output folder and its headline tables."""
     if not Path("reports/onset.ipynb").is_file():
         raise InputError("the reports are part of the repository; run this in a clone, or use ./run_all.sh")
+    from rul_nb.reporting.report import headline, read_items
+
     load_profile(profile)
     if unknown := [name for name in names if name not in REPORTS]:
         raise InputError(f"there is no report '{unknown[0]}'; there are {', '.join(REPORTS)}")

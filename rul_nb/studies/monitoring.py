@@ -6,7 +6,7 @@
 __all__ = ['DESIGNS', 'OTHER_RIGS', 'as_metrics', 'alarm_scores', 'histories', 'left_out_scores', 'other_rigs', 'challenge',
            'QuantileNetwork', 'design_scores']
 
-# %% ../../nbs/internals/studies/monitoring.ipynb #94d8e6c3
+# %% ../../nbs/internals/studies/monitoring.ipynb #3219f699
 from collections.abc import Sequence
 from functools import partial
 
@@ -19,7 +19,7 @@ from ..base.arrays import Arrays, Floats
 from ..base.cache import cached, recipe
 from ..base.parallel import parallel_map
 from ..data.publishers import LEARNING_SET, OFFICIAL_RUL_SECONDS, PHM2012_LIVES, TRUNCATED
-from ..evaluation.metrics import MEDIAN, QUANTILES, challenge_score
+from ..evaluation.metrics import QUANTILES, challenge_score
 from ..evaluation.plus import PLUS_LINEAR, dk_mamba_plus
 from ..evaluation.training import apply, train
 from ..features.extractors import LEVEL_NAMES
@@ -39,11 +39,11 @@ from rul_nb.monitor.forecast import (
 )
 from ..monitor.inputs import Tracker
 from .onsets import bearings_at_hand
-from .study import Study, bearings
+from .study import Study, bearing_names
 
-# %% ../../nbs/internals/studies/monitoring.ipynb #2a84025c
+# %% ../../nbs/internals/studies/monitoring.ipynb #a53f60a7
 DESIGNS = {"monitor": OWN_MACHINES, "builtin": ANY_MACHINE, "age_only": AGE_ONLY}
-OTHER_RIGS = {"xjtu_sy": bearings("1_1", "1_2", "1_3"), "ims": bearings("2_1")}
+OTHER_RIGS = {"xjtu_sy": bearing_names("1_1", "1_2", "1_3"), "ims": bearing_names("2_1")}
 
 # %% ../../nbs/internals/studies/monitoring.ipynb #a5b03889
 def as_metrics(scores: pd.DataFrame, dataset: str, **about: object) -> pd.DataFrame:
@@ -109,7 +109,7 @@ def other_rigs(study: Study) -> pd.DataFrame:
             parts.append(as_metrics(scores, dataset, model=model, seed=0, labels="hours", split="other_rigs"))
     return pd.concat(parts)
 
-# %% ../../nbs/internals/studies/monitoring.ipynb #521208ff
+# %% ../../nbs/internals/studies/monitoring.ipynb #9842bb25
 def challenge(study: Study) -> pd.DataFrame:
     """The PHM2012 challenge score of each design's median."""
     parts = []
@@ -119,7 +119,7 @@ def challenge(study: Study) -> pd.DataFrame:
             predict, rows = fit_prognosis(learning, design, seed).hours, {}
             for own in tested:
                 last = np.flatnonzero(own.age * 360 < TRUNCATED[own.name] - 0.5)[-1:]
-                seconds = 3600 * predict(own.tracked[last], own.age[last])[0, MEDIAN]
+                seconds = 3600 * predict(own.tracked[last], own.age[last]).rul_h.iloc[0]
                 truths = {
                     "official": OFFICIAL_RUL_SECONDS[own.name],
                     "files": 10 * (PHM2012_LIVES[own.name] - TRUNCATED[own.name]),
@@ -130,23 +130,26 @@ def challenge(study: Study) -> pd.DataFrame:
             )
     return pd.concat(parts)
 
-# %% ../../nbs/internals/studies/monitoring.ipynb #9851300c
+# %% ../../nbs/internals/studies/monitoring.ipynb #2b855b40
+_LEVELS = list(QUANTILES.values())
+
+
 class QuantileNetwork(nn.Module):
     """Outputs one quantile of the target for each of `hours.QUANTILES`, between -8 and 8."""
 
     def __init__(self, n_features: int, window: int, horizon: int) -> None:
         super().__init__()
-        self.network = dk_mamba_plus(n_features, window, len(QUANTILES))
+        self.network = dk_mamba_plus(n_features, window, len(_LEVELS))
 
     def forward(self, x: Tensor) -> Tensor:
         ordered: Tensor = self.network(x).sort().values
-        return 16 * ordered[:, np.argsort(np.argsort(QUANTILES))] - 8
+        return 16 * ordered[:, np.argsort(np.argsort(_LEVELS))] - 8
 
     def loss(self, output: Tensor, targets: Tensor) -> Tensor:
-        levels, error = output.new_tensor(QUANTILES), targets - output
+        levels, error = output.new_tensor(_LEVELS), targets - output
         return torch.maximum(levels * error, (levels - 1) * error).mean()
 
-# %% ../../nbs/internals/studies/monitoring.ipynb #b7641798
+# %% ../../nbs/internals/studies/monitoring.ipynb #ca037fc6
 def _fold(study: Study, rest: list[History], unseen: list[History]) -> pd.DataFrame:
     network, power = PLUS_LINEAR.shortened(study.profile.steps), OWN_MACHINES.power
     inputs = [OWN_MACHINES.inputs(own.tracked, own.age) for own in rest]
@@ -157,9 +160,9 @@ def _fold(study: Study, rest: list[History], unseen: list[History]) -> pd.DataFr
         QuantileNetwork, windows([scaler(x) for x in inputs], rows, network.window), z[:, None], network.training, 0
     ).model
 
-    def hours(tracked: Floats, age: Floats) -> Floats:
+    def hours(tracked: Floats, age: Floats) -> pd.DataFrame:
         data = windows([scaler(OWN_MACHINES.inputs(tracked, age))], [np.arange(len(age))], network.window)
-        return np.asarray(np.exp(apply(model, data)) * age[:, None] ** power)
+        return pd.DataFrame(np.exp(apply(model, data)) * age[:, None] ** power, columns=list(QUANTILES))
 
     return score(hours, unseen)
 

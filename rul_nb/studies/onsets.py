@@ -6,7 +6,7 @@
 __all__ = ['INDEPENDENT', 'TOLERANCE', 'CASES', 'consistency', 'bearings_at_hand', 'comparison', 'simulated_errors', 'by_signal',
            'sensitivity', 'disagreements']
 
-# %% ../../nbs/internals/studies/onsets.ipynb #9cf1849d
+# %% ../../nbs/internals/studies/onsets.ipynb #46ffb07c
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, replace
 
@@ -17,10 +17,19 @@ from numpy.typing import ArrayLike
 from ..base.arrays import as_series
 from ..base.errors import InputError
 from ..data.catalog import DATASETS
+from ..data.publishers import group_of
 from ..data.simulate import Simulation
-from ..features.extraction import feature_table
 from ..features.extractors import SignalFeatures
-from ..onset.dpv import DPV, METHODS, PAPER_DPV, baseline_segment, dpv_onset, find_onset, sustain_tests, z_scores
+from rul_nb.onset.dpv import (
+    DPV,
+    METHODS,
+    PAPER_DPV,
+    baseline_segment,
+    dpv_onset,
+    onset_in_table,
+    sustain_tests,
+    z_scores,
+)
 from .study import Study, published_onsets
 
 # %% ../../nbs/internals/studies/onsets.ipynb #5e5fe8bd
@@ -50,12 +59,14 @@ def consistency(table: Mapping[str, ArrayLike], onset: int) -> dict[str, float]:
 # %% ../../nbs/internals/studies/onsets.ipynb #ad20c5a1
 TOLERANCE = 3  # snapshots within which two onsets count as the same
 
-# %% ../../nbs/internals/studies/onsets.ipynb #7927597d
+# %% ../../nbs/internals/studies/onsets.ipynb #91a01354
 def bearings_at_hand(study: Study) -> list[tuple[str, str]]:
     """Every (data set, bearing) that either paper uses and that is shipped or downloaded."""
     every = ((name, bearing) for name, dataset in DATASETS.items() for bearing in dataset.lives)
     return [
-        (name, bearing) for name, bearing in every if (name, bearing[-3]) != ("ims", "1") and study.has(name, [bearing])
+        (name, bearing)
+        for name, bearing in every
+        if (name, group_of(bearing)) != ("ims", 1) and study.has(name, [bearing])
     ]
 
 
@@ -70,13 +81,13 @@ def comparison(study: Study) -> pd.DataFrame:
     for dataset, bearing in bearings_at_hand(study):
         table = study.table(dataset, bearing)
         for method in METHODS:
-            onset = find_onset(table, method)
+            onset = onset_in_table(table, method)
             scores = {"onset": onset or np.nan} | (consistency(table, onset) if onset else {})
             rows += [(dataset, bearing, method, *score) for score in scores.items()]
     metrics = pd.DataFrame(rows, columns=["dataset", "bearing", "model", "metric", "value"])
     return metrics.assign(protocol="whole_life", labels="detected", seed=0)
 
-# %% ../../nbs/internals/studies/onsets.ipynb #4241e9ae
+# %% ../../nbs/internals/studies/onsets.ipynb #6bcbbbc9
 CASES = {
     "clean": {},
     "knocks": {"spikes": 0.03},
@@ -92,24 +103,24 @@ def simulated_errors(study: Study) -> pd.DataFrame:
         for seed in range(study.profile.simulations):
             true = int(np.random.default_rng(seed).integers(135, 270))
             life = replace(Simulation(300, true, seed=seed), **changes).life()  # type: ignore[arg-type]
-            table = feature_table(life, extractor, workers=1, cache=False)
-            rows += [(case, seed, method, (find_onset(table, method) or np.nan) - true) for method in METHODS]
+            (table,) = life.extract(extractor, workers=1).values()
+            rows += [(case, seed, method, (onset_in_table(table, method) or np.nan) - true) for method in METHODS]
     metrics = pd.DataFrame(rows, columns=["bearing", "seed", "model", "value"])
     return metrics.assign(dataset="simulated", protocol="whole_life", metric="onset_error")
 
-# %% ../../nbs/internals/studies/onsets.ipynb #3225c0ce
+# %% ../../nbs/internals/studies/onsets.ipynb #d33c6530
 def by_signal(study: Study) -> pd.DataFrame:
     """DPV-FPT's onset with CEEMDAN under each noise seed, and without it, as metrics."""
     rows = []
     for dataset, bearing in bearings_at_hand(study):
         seeds = ("seed1", "seed2") if dataset == "phm2012" and bearing in published_onsets(dataset) else ()
         for seed, kind in (*enumerate(("enhanced", *seeds)), (0, "raw")):
-            onset = find_onset(study.table(dataset, bearing, kind)) or np.nan
+            onset = onset_in_table(study.table(dataset, bearing, kind)) or np.nan
             rows.append((dataset, bearing, "dpv_raw" if kind == "raw" else "dpv_ceemdan", seed, onset))
     metrics = pd.DataFrame(rows, columns=["dataset", "bearing", "model", "seed", "value"])
     return metrics.assign(protocol="whole_life", labels="detected", metric="onset")
 
-# %% ../../nbs/internals/studies/onsets.ipynb #f8ad2b48
+# %% ../../nbs/internals/studies/onsets.ipynb #1192d38e
 def _variations() -> Iterator[tuple[str, float | bool]]:
     for name in (field.name for field in fields(DPV) if field.name not in ("validate", "ridge")):
         value = getattr(PAPER_DPV, name)
@@ -122,15 +133,15 @@ def _variations() -> Iterator[tuple[str, float | bool]]:
 
 def sensitivity(study: Study) -> pd.DataFrame:
     """The onsets of paper 1's bearings as each parameter changes, as metrics; `split` names the change."""
-    rows = [
-        (*key, f"{name} = {value}", find_onset(study.table(*key), dpv=replace(PAPER_DPV, **{name: value})) or np.nan)  # type: ignore[arg-type]
-        for name, value in _variations()
-        for key in _published(study)
-    ]
+    rows = []
+    for name, value in _variations():
+        varied = replace(PAPER_DPV, **{name: value})  # type: ignore[arg-type]
+        for key in _published(study):
+            rows.append((*key, f"{name} = {value}", onset_in_table(study.table(*key), dpv=varied) or np.nan))
     metrics = pd.DataFrame(rows, columns=["dataset", "bearing", "split", "value"])
     return metrics.assign(model="dpv_varied", protocol="whole_life", labels="detected", seed=0, metric="onset")
 
-# %% ../../nbs/internals/studies/onsets.ipynb #05ba206c
+# %% ../../nbs/internals/studies/onsets.ipynb #d85deb05
 def disagreements(study: Study) -> pd.DataFrame:
     """For each onset that is not the paper's, which tests fail at the paper's, and what else moves it."""
     rows = {}
@@ -151,8 +162,8 @@ def disagreements(study: Study) -> pd.DataFrame:
                 ),
                 "Long-window mean there": indicator[ahead].mean(),
                 "Needed": found.threshold + PAPER_DPV.margin,
-                "Raw signal": find_onset(study.table(dataset, bearing, "raw")),
-                "Raw, no margin": find_onset(study.table(dataset, bearing, "raw"), dpv=DPV(margin=0)),
-                "Ridge 1e-6": find_onset(table, dpv=DPV(ridge=1e-6)),
+                "Raw signal": onset_in_table(study.table(dataset, bearing, "raw")),
+                "Raw, no margin": onset_in_table(study.table(dataset, bearing, "raw"), dpv=DPV(margin=0)),
+                "Ridge 1e-6": onset_in_table(table, dpv=DPV(ridge=1e-6)),
             }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["Data set", "Bearing"])

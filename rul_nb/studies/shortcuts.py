@@ -5,63 +5,69 @@
 # %% auto #0
 __all__ = ['best_epoch', 'by_whole_life', 'random_windows', 'results']
 
-# %% ../../nbs/internals/studies/shortcuts.ipynb #995b19a9
-from collections.abc import Sequence
+# %% ../../nbs/internals/studies/shortcuts.ipynb #5b70f746
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ..base.arrays import Floats, Ints
-from ..evaluation.estimator import Predictor, Run
+from ..data.bearing import Bearing
 from ..evaluation.network import Network
-from ..evaluation.training import train
-from ..features.windows import Task, fit_scaler
+from ..features.windows import fit_scaler
 from . import paper1
-from .experiment import Leak, run_jobs
+from .experiment import Leak
+from .results import run_jobs
 from .study import Study
+from .suites import phm_split
 
-# %% ../../nbs/internals/studies/shortcuts.ipynb #86b0fccd
-def best_epoch(network: Network, runs: Sequence[Run], test: Sequence[Run], task: Task, seed: int) -> Predictor:
+# %% ../../nbs/internals/studies/shortcuts.ipynb #24580323
+def best_epoch(
+    network: Network, training: Sequence[Bearing], test: Sequence[Bearing]
+) -> Callable[[Bearing, Ints], Floats]:
     """Choose the epoch on every fourth scored window of each test bearing."""
-    inputs, trained = network.fit_network(runs, task, seed)
-    fitted = inputs.predictor(trained.model, trained)
+    network.fit_inputs(training)
+    trained = network.train_on(*network.examples(training))
 
-    def predict(table: pd.DataFrame, moments: Ints) -> Floats:
-        truth = task.targets(next(run for run in test if run.table is table).labels, moments[::-4]).mean(axis=1)
+    def predict(bearing: Bearing, rows: Ints) -> Floats:
+        table, truth = network.table(bearing), network.task.targets(bearing.labels(), rows[::-4]).mean(axis=1)
 
         def error(epoch: int) -> float:
             trained.restore(epoch)
-            return float(np.mean((fitted.predict(table, moments[::-4]) - truth) ** 2))
+            return float(np.mean((network.fractions(table, rows[::-4]) - truth) ** 2))
 
-        trained.restore(min(range(1, len(fitted.losses) + 1), key=error))
-        return fitted.predict(table, moments)
+        trained.restore(min(range(1, len(network.record["losses"]) + 1), key=error))
+        return network.fractions(table, rows)
 
-    return replace(fitted, predict=predict)
+    return predict
 
 
 def by_whole_life(values: Floats) -> Floats:
     """Z-scores against the whole series."""
     return fit_scaler(values, "zscore")(values)
 
-# %% ../../nbs/internals/studies/shortcuts.ipynb #569a7910
-def random_windows(network: Network, runs: Sequence[Run], test: Sequence[Run], task: Task, seed: int) -> Predictor:
+# %% ../../nbs/internals/studies/shortcuts.ipynb #e63dd96d
+def random_windows(
+    network: Network, training: Sequence[Bearing], test: Sequence[Bearing]
+) -> Callable[[Bearing, Ints], Floats]:
     """Train on random windows of all bearings. Those windows are predicted as NaN, which leaves them unscored."""
-    pooled = [*runs, *test]
-    inputs, counts = network.fit_inputs(pooled, seed), [len(run.moments(task)) for run in pooled]
-    data, targets = inputs.examples(pooled, task)
-    chosen = np.random.default_rng(seed).permutation(len(data)) < sum(counts[: len(runs)])
-    trained = train(network.factory, replace(data, ends=data.ends[chosen]), targets[chosen], network.training, seed)
-    fitted, parts = inputs.predictor(trained.model, trained), np.split(chosen, np.cumsum(counts)[:-1])
-    seen = {id(run.table): run.moments(task)[part] for run, part in zip(pooled, parts, strict=True)}
-    return replace(
-        fitted, predict=lambda table, at: np.where(np.isin(at, seen[id(table)]), np.nan, fitted.predict(table, at))
+    pooled = [*training, *test]
+    network.fit_inputs(pooled)
+    data, targets = network.examples(pooled)
+    ends = [network.task.rows(len(bearing)) for bearing in pooled]
+    chosen = np.random.default_rng(network.seed).permutation(len(data)) < sum(map(len, ends[: len(training)]))
+    network.train_on(replace(data, ends=data.ends[chosen]), targets[chosen])
+    parts = np.split(chosen, np.cumsum(list(map(len, ends)))[:-1])
+    seen = {bearing: rows[part] for bearing, rows, part in zip(pooled, ends, parts, strict=True)}
+    return lambda bearing, rows: np.where(
+        np.isin(rows, seen[bearing]), np.nan, network.fractions(network.table(bearing), rows)
     )
 
-# %% ../../nbs/internals/studies/shortcuts.ipynb #48f2d820
+# %% ../../nbs/internals/studies/shortcuts.ipynb #7630b331
 def results(study: Study) -> pd.DataFrame:
     """The metrics of the literal model under each shortcut, on paper 1's split."""
-    split, literal = paper1.phm_split(study, "published"), paper1.dk_mamba()
+    split, literal = phm_split(study, "published"), paper1.dk_mamba()
     honest = study.jobs({"dk_mamba": literal}, [split])
     leaks: dict[str, tuple[Network, Leak | None]] = {
         "best_epoch_on_test": (literal, best_epoch),

@@ -1,0 +1,93 @@
+"""What release 0.1.0 stored still opens and means the same, and the programs in its manual still run."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ROOT, simulated
+
+import rul_nb as rul
+from rul_nb.features.tables import in_float32, read_table
+
+FILES = ROOT / "tests/released"
+ROWS, EXPECTED = simulated(120, 80), pd.read_csv(FILES / "expected.csv")
+HOURS = ["rul_h", "rul_low_h", "rul_high_h"]
+
+
+def hours_of(model):
+    return EXPECTED[[f"{model}_{name}" for name in HOURS]]
+
+
+@pytest.mark.parametrize("name", ["waveforms", "trends"])
+def test_a_model_gives_the_hours_that_it_gave_even_when_saved_again(name, tmp_path):
+    rul.load_model(FILES / f"{name}.model").save(tmp_path / "again")
+    for path in (FILES / f"{name}.model", tmp_path / "again"):
+        model = rul.load_model(path)
+        np.testing.assert_allclose(
+            model.predict(rul.open_bearing(ROWS, fs=25_600, interval="1h"))[HOURS], hours_of(name), rtol=1e-6
+        )
+        assert "4 held-out bearings" in model.record["scores"]
+
+
+def test_a_monitor_resumes_with_its_alarm_and_its_model(tmp_path):
+    rul.Monitor.load(FILES / "alarmed.monitor").save(tmp_path / "again")
+    for path in (FILES / "alarmed.monitor", tmp_path / "again"):
+        monitor = rul.Monitor.load(path)
+        rows = pd.DataFrame([monitor.update(ROWS[hour], hour) for hour in range(105, 120)])
+        assert set(rows.state) == {"degrading"} and set(rows.alarm) == {92} and rows.snapshot[0] == 106
+        np.testing.assert_allclose(rows[HOURS], hours_of("waveforms")[105:], rtol=1e-6)
+
+
+def test_a_monitor_resumes_with_its_baseline():
+    monitor = rul.Monitor.load(FILES / "healthy.monitor")
+    states = [monitor.update(ROWS[hour], hour)["state"] for hour in range(60, 120)]
+    assert set(states[:19]) == {"healthy"} and set(states[40:]) == {"degrading"}
+
+
+def test_a_damaged_name_in_a_model_is_noticed(tmp_path):
+    (tmp_path / "model").write_bytes((FILES / "trends.model").read_bytes().replace(b'"edges"', b'"edger"'))
+    with pytest.raises(rul.InputError, match="damaged"):
+        rul.load_model(tmp_path / "model")
+
+
+def test_a_feature_table_opens():
+    table, about = read_table(FILES / "features.parquet")
+    pd.testing.assert_frame_equal(table, in_float32(rul.Simulation(6, 4, 256).life().features("raw")))
+    assert about["format"] == 1
+
+
+def test_the_manuals_benchmark():
+    from torch import nn
+
+    from rul_nb.base.settings import Profile
+    from rul_nb.evaluation.network import Network
+    from rul_nb.reporting.tables import summary_table
+    from rul_nb.studies.benchmark import benchmark
+    from rul_nb.studies.paper2 import on_imf_features
+    from rul_nb.studies.study import Study
+
+    def mine(n_features, window, horizon):
+        return nn.Sequential(nn.Flatten(), nn.Linear(window * n_features, horizon), nn.Sigmoid())
+
+    models = {"bare": mine, "imf": on_imf_features(mine), "own": Network(mine, ("rms",), 8, "minmax", transform=np.log)}
+    table = summary_table(benchmark(models, ["paper1"], Study(Profile(seeds=1, steps=2, stride=20))).metrics)
+    assert len(table) == 7
+
+
+def test_the_manuals_other_names():
+    from rul_nb.app.model import train
+    from rul_nb.app.monitor import Monitor, predict
+    from rul_nb.data.catalog import load_life
+    from rul_nb.data.simulate import Simulation
+    from rul_nb.data.sources import open_bearing
+    from rul_nb.models.dk_mamba import DKMamba
+    from rul_nb.models.scan import selective_scan
+    from rul_nb.signals.ceemdan import ceemdan
+    from rul_nb.studies import paper1
+    from rul_nb.studies.study import Study
+    from rul_nb.studies.tables import load_table
+
+    assert (train, Monitor, predict, open_bearing) == (rul.train, rul.Monitor, rul.predict, rul.open_bearing)
+    assert all(map(callable, (load_life, DKMamba, selective_scan, paper1.phm_results)))
+    assert Study().onset("phm2012", sorted(paper1.TRAIN + paper1.TEST)[1], "detected") == 827
+    assert list(load_table("phm2012", "Bearing1_3"))[:3] == ["snapshot", "time_h", "mean"]
+    assert ceemdan(Simulation().life()[-1], trials=50, noise=0.2, max_sifts=100, seed=0).shape[1] == 2560
