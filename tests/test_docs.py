@@ -15,7 +15,7 @@ from helpers import ROOT
 
 from rul_nb.app.cli import main, parser
 from rul_nb.base.settings import load_profile
-from rul_nb.reporting.runner import REPORTS
+from rul_nb.reporting.runner import report_names
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 RUN_ELSEWHERE = {
@@ -35,7 +35,7 @@ def run(line):
     if words[0] == "./run_all.sh":  # ./run_tests.sh runs every report in miniature; here the words must be right
         args = parser().parse_args(["reports", *words[1:]])
         assert (
-            set(args.reports) <= set(REPORTS) and args.profile in ("quick", "paper", "smoke") and load_profile("paper")
+            set(args.reports) <= set(report_names(ROOT / "reports")) and args.profile in ("quick", "paper", "smoke") and load_profile("paper")
         )
     elif words[0] == "papermill":
         subprocess.run([sys.executable, "-m", *words], check=True, capture_output=True)

@@ -14,7 +14,7 @@ import pytest
 from helpers import ROOT
 
 from rul_nb.data.simulate import Simulation
-from rul_nb.reporting.runner import REPORTS, run_notebook
+from rul_nb.reporting.runner import report_names, run_notebook
 
 
 def test_imports_run_one_way():
@@ -68,7 +68,7 @@ def test_parameters_reach_a_report(tmp_path, monkeypatch):
         ROOT / "reports/features.ipynb", tmp_path / "features.ipynb", {"profile": "smoke", "out": str(tmp_path)}
     )
     assert json.loads((tmp_path / "records/features.json").read_text())["profile"] == "smoke"
-    for name in REPORTS:
+    for name in report_names():
         cells = json.loads((ROOT / f"reports/{name}.ipynb").read_text("utf-8"))["cells"]
         assert sum(cell["metadata"].get("tags") == ["parameters"] for cell in cells) == 1, name
 

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['BLUE', 'ORANGE', 'GREEN', 'RED', 'PURPLE', 'SKY', 'GREY', 'COLOURS', 'panels', 'grid_of', 'legend_above']
 
-# %% ../../nbs/internals/base/style.ipynb #38f08c59
+# %% ../../nbs/internals/base/style.ipynb #99e8b476
+import io
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -22,12 +23,20 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = (
 )
 COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY)
 
-# %% ../../nbs/internals/base/style.ipynb #b50f60ae
+# %% ../../nbs/internals/base/style.ipynb #6bb01c72
+class _Figure(Figure):
+    """A figure that a notebook shows, whether or not pyplot has been imported."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(png := io.BytesIO(), format="png", dpi=80, metadata={"Software": None})
+        return png.getvalue()
+
+
 def panels(
     rows: int, columns: int, width: float = 3.6, height: float = 2.6, **sharing: Any
 ) -> tuple[Figure, list[Axes]]:
     """A figure of panels, each `width` by `height` inches. It touches no global setting."""
-    figure = Figure(figsize=(columns * width, rows * height), layout="constrained")
+    figure = _Figure(figsize=(columns * width, rows * height), layout="constrained")
     axes: list[Axes] = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
     for ax in axes:
         ax.set_prop_cycle(color=list(COLOURS), linewidth=[1.1] * len(COLOURS))

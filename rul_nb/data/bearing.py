@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['Channel', 'Bearing']
 
-# %% ../../nbs/01_bearings.ipynb #316bcb1e
+# %% ../../nbs/01_bearings.ipynb #7a83b323
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 
 from ..base.arrays import Floats
 from ..base.errors import InputError, NoClock
+from ..base.settings import settings
 from ..features.extraction import Read, extract
 from ..features.extractors import KINDS, Extractor, kind_of
 from ..features.windows import life_labels
@@ -39,7 +41,7 @@ class Channel:
         tables = {kind: table.iloc[which].reset_index(drop=True) for kind, table in self.tables.items()}
         return replace(self, tables=tables)
 
-# %% ../../nbs/01_bearings.ipynb #df2d975c
+# %% ../../nbs/01_bearings.ipynb #26af6eb9
 @dataclass(frozen=True, eq=False, repr=False)
 class Bearing:
     """The snapshots of one bearing. `load_bearing` and `open_bearing` make one.
@@ -150,6 +152,8 @@ class Bearing:
     def extract(self, extractor: Extractor, workers: int | None = None) -> dict[str, pd.DataFrame]:
         """An extractor's features of every channel, by the channel's name, in one pass over the snapshots."""
         names = [channel.name for channel in self.channels]
+        if workers is None and not self.dataset and isinstance(self.sources[0], Path):
+            workers = settings().workers  # which keeps the work here: a cluster's machines do not have a user's files
         values = extract(self.sources, self._reader(), names, extractor, self.name, workers)
         return {name: pd.DataFrame(values[:, i], columns=list(extractor.columns)) for i, name in enumerate(names)}
 
