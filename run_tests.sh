@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Lint, types, the export check, the notebooks, pytest and the smoke reports.
+# Lint, types, the export and lock checks, the notebooks, pytest and the smoke reports.
 set -euo pipefail
 cd "$(dirname "$0")"
 source scripts/environment.sh
@@ -13,6 +13,7 @@ ruff check .
 ruff format --check .
 mypy
 python scripts/export.py --check
+python scripts/lock.py --check
 nbdev_test
 ./run_all.sh smoke
 pytest -n auto --maxprocesses 4 --dist loadfile
