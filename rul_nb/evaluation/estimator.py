@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['Estimator', 'as_bearing', 'as_bearings', 'refuse_repeats', 'labelled', 'FractionEstimator']
 
-# %% ../../nbs/internals/evaluation/estimator.ipynb #d688fb08
+# %% ../../nbs/internals/evaluation/estimator.ipynb #00f81d0f
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from numbers import Real
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -26,10 +26,12 @@ from ..features.extractors import KINDS, kind_of
 from ..features.windows import TRANSFORM_REACH, Task, Transform
 from ..onset.dpv import onset_features, onset_in_table
 
-# %% ../../nbs/internals/evaluation/estimator.ipynb #1ce9e5ed
+# %% ../../nbs/internals/evaluation/estimator.ipynb #6db53931
 @dataclass(kw_only=True)
 class Estimator(ABC):
     """The base of the built-in estimators."""
+
+    tuned_on: ClassVar[frozenset[tuple[str, str]]] = frozenset()  # each (data set, bearing) that shaped its design
 
     seed: int = 0
     state: Arrays = field(default_factory=dict, init=False, repr=False, compare=False)

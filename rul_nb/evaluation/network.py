@@ -53,7 +53,7 @@ def _singly(rows: Floats) -> Windows:
 def _weights(model: nn.Module, prefix: str) -> Arrays:
     return {f"{prefix}/{name}": value.cpu().numpy().copy() for name, value in model.state_dict().items()}
 
-# %% ../../nbs/internals/evaluation/network.ipynb #d22f49dc
+# %% ../../nbs/internals/evaluation/network.ipynb #129caa9b
 @dataclass
 class Network(FractionEstimator):
     """An estimator made from a function that builds a torch module. The defaults are paper 1's.
@@ -89,6 +89,7 @@ class Network(FractionEstimator):
     transform: Transform | None = None
     code_hidden: int = field(default=32, kw_only=True)  # the width of the autoencoder's hidden layers
     code_training: Training = field(default=Training(epochs=100, learning_rate=1e-3, weight_decay=0.0), kw_only=True)
+    code_scaled: bool = field(default=False, kw_only=True)  # whether the code is z-scored on the training bearings
     _modules: dict[str, nn.Module] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -137,13 +138,20 @@ class Network(FractionEstimator):
         if self.code:
             scaled, training = scaler(values), replace(self.code_training, max_steps=self.training.max_steps)
             self.keep("autoencoder", train(self._autoencoder, _singly(scaled), scaled, training, self.seed).model)
+            if self.code_scaled:
+                codes = fit_scaler(self._encoded(scaled), "zscore")
+                self.state |= {"code_shift": codes.shift, "code_divisor": codes.divisor}
+
+    def _encoded(self, scaled: Floats) -> Floats:
+        return apply(self.module("autoencoder").get_submodule("body"), _singly(scaled), 4096)[:, 0]
 
     def rows(self, table: Floats) -> Floats:
         """The network's input at each snapshot: the features, transformed, scaled and perhaps encoded."""
         scaled = Scaler(self.state["shift"], self.state["divisor"])(self.transformed(table))
         if not self.code:
             return scaled
-        return apply(self.module("autoencoder").get_submodule("body"), _singly(scaled), 4096)[:, 0]
+        codes = self._encoded(scaled)
+        return Scaler(self.state["code_shift"], self.state["code_divisor"])(codes) if self.code_scaled else codes
 
     def examples(self, bearings: Sequence[Bearing]) -> tuple[Windows, Floats]:
         """The windows of these labelled bearings, and their targets."""

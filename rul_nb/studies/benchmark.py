@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['as_estimator', 'baselines', 'benchmark']
 
-# %% ../../nbs/13_benchmark.ipynb #e7fcec70
+# %% ../../nbs/13_benchmark.ipynb #48aff602
 import copy
 import inspect
 import itertools
@@ -15,6 +15,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from ..base.errors import InputError, NoClock
 from ..base.settings import Profile
@@ -109,7 +111,7 @@ def _beside(models: Mapping[str, Any], usual: Mapping[str, Estimator]) -> dict[s
         if models.get(name) != baseline
     }
 
-# %% ../../nbs/13_benchmark.ipynb #4978326c
+# %% ../../nbs/13_benchmark.ipynb #6ce40874
 def _run_suite(
     study: Study, splits: Sequence[Split], models: Mapping[str, Any], required: bool
 ) -> tuple[list[Job], list[Any], list[str]]:
@@ -192,7 +194,12 @@ def benchmark(
     jobs, finished, notes = (list(itertools.chain(*part)) for part in zip(*ran, strict=True))
     for note in notes:
         warnings.warn(f"{note}, so it is left out there.", stacklevel=2)
-    return tabulate(jobs, finished, notes)
+    results = tabulate(jobs, finished, notes)
+    tuned_on = {pair for model in named.values() if isinstance(model, Estimator) for pair in model.tuned_on}
+    for table in (results.metrics, results.curves):  # for every model, so that the comparison stays paired
+        shaped_a_design = pd.MultiIndex.from_frame(table[["dataset", "bearing"]]).isin(tuned_on)
+        table.loc[shaped_a_design & (table.protocol == "held_out"), "protocol"] = "tuned_on"
+    return results
 
 
 def _by_name(models: Mapping[str, Any] | Iterable[str]) -> Mapping[str, Any]:
