@@ -35,7 +35,9 @@ def run(line):
     if words[0] == "./run_all.sh":  # ./run_tests.sh runs every report in miniature; here the words must be right
         args = parser().parse_args(["reports", *words[1:]])
         assert (
-            set(args.reports) <= set(report_names(ROOT / "reports")) and args.profile in ("quick", "paper", "smoke") and load_profile("paper")
+            set(args.reports) <= set(report_names(ROOT / "reports"))
+            and args.profile in ("quick", "paper", "smoke")
+            and load_profile("paper")
         )
     elif words[0] == "papermill":
         subprocess.run([sys.executable, "-m", *words], check=True, capture_output=True)
@@ -50,6 +52,8 @@ def test_commands_and_examples_run(page, tmp_path, monkeypatch):
     (tmp_path / "reports").mkdir()
     shutil.copy(ROOT / "reports/your_bearing.ipynb", "reports")
     for language, code in re.findall(r"```(\w+)\n(.*?)```", page.read_text("utf-8"), re.S):
+        if language == "pycon":  # the docstrings' examples, which test_estimators.py runs
+            continue
         if language == "python":
             exec(code, {"__name__": "__main__"})
         else:
@@ -80,6 +84,11 @@ def test_links_lead_somewhere():
 def test_the_tour_lists_every_chapter():
     tour = (ROOT / "nbs/index.ipynb").read_text("utf-8")
     assert not [path for path in ROOT.glob("nbs/[0-9]*.ipynb") if f"({path.name})" not in tour]
+
+
+def test_the_reference_is_made_from_the_docstrings():
+    reference = runpy.run_path(str(ROOT / "scripts/reference.py"))["reference"]()
+    assert reference == (ROOT / "docs/reference.md").read_text("utf-8")
 
 
 def test_the_readmes_table_is_made_from_the_metrics():
