@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/internals/package.ipynb #0b0578fa
+# %% ../nbs/internals/package.ipynb #7b23b1e5
 from importlib import import_module as _import_module
 from typing import Any as _Any
 
@@ -17,7 +17,6 @@ _HOMES = {
     "open_bearing": "data.sources",
     "Options": "data.options",
     "Simulation": "data.simulate",
-    "download": "data.download",
     "emd": "signals.emd",
     "ceemdan": "signals.ceemdan",
     "find_onset": "onset.dpv",

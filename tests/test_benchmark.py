@@ -303,3 +303,15 @@ def test_a_sweep_from_the_command_line(tmp_path, cli, refusal):
     assert r"my\_rules:Flat" in (tmp_path / "out/summary.tex").read_text()
     assert "no suite 'p'" in refusal("benchmark", "constant", "--suite", "p")
     assert "cannot be imported" in refusal("benchmark", "my_rules:Gone")
+
+
+def test_one_module_cannot_serve_every_fold():
+    module = line(1, 2, 1)
+    with pytest.raises(rul.InputError, match="new module each time"):
+        own(rul.Network(lambda **_: module, "rms", window=2))
+
+
+def test_bearings_that_shaped_a_design_are_not_called_held_out(monkeypatch):
+    monkeypatch.setattr(type(rul.estimator("age_only")), "tuned_on", {("phm2012", "Bearing1_3")})
+    metrics = rul.benchmark("age_only", "paper1", SMALL).metrics
+    assert (metrics.protocol == "tuned_on").equals(metrics.bearing == "Bearing1_3")

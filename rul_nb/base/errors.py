@@ -12,9 +12,20 @@ from contextlib import contextmanager
 
 _IN_PYTHON = r" \[In Python: [^\]]*\]"
 
-# %% ../../nbs/internals/base/errors.ipynb #a9dfca34
+# %% ../../nbs/internals/base/errors.ipynb #48801d73
 class InputError(ValueError):
-    """Bad input. The message names the file or argument, and the cause."""
+    """Bad input: anything that the user can put right. It is a `ValueError`.
+
+    Args:
+        message: Names the file or argument, the cause, and the option that settles it.
+
+    Example:
+        >>> try:
+        ...     rul.open_bearing("no such folder")
+        ... except rul.InputError as error:
+        ...     print(error)
+        no such folder does not exist
+    """
 
     @property
     def message(self) -> str:

@@ -53,7 +53,7 @@ def _singly(rows: Floats) -> Windows:
 def _weights(model: nn.Module, prefix: str) -> Arrays:
     return {f"{prefix}/{name}": value.cpu().numpy().copy() for name, value in model.state_dict().items()}
 
-# %% ../../nbs/internals/evaluation/network.ipynb #129caa9b
+# %% ../../nbs/internals/evaluation/network.ipynb #3348265a
 @dataclass
 class Network(FractionEstimator):
     """An estimator made from a function that builds a torch module. The defaults are paper 1's.
@@ -162,7 +162,10 @@ class Network(FractionEstimator):
 
     def train_on(self, data: Windows, targets: Floats) -> Trained:
         """Train a new network on these windows, and keep it."""
-        apply(_Point(self._untrained("network"), self.task.horizon), replace(data, ends=data.ends[:2]))
+        first, second = self._untrained("network"), self._untrained("network")
+        if {weights for weights in first.parameters() if weights.requires_grad} & set(second.parameters()):
+            raise InputError("the factory must make a new module each time, or one training would leak into the next")
+        apply(_Point(first, self.task.horizon), replace(data, ends=data.ends[:2]))  # a wrong output is refused at once
         trained = train(self.factory, data, targets, self.training, self.seed)
         self.keep("network", trained.model, trained)
         return trained

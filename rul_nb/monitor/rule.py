@@ -10,7 +10,7 @@ __all__ = ['STATES', 'LEARNING', 'HEALTHY', 'DEGRADING', 'STOPPED', 'SENSOR_FAUL
            'SPEED_STEP', 'LOAD_STEP', 'POINT_READINGS', 'STEEPEST', 'STANDSTILL', 'LEARNING_READINGS',
            'FEWEST_READINGS', 'LEARNING_HOURS', 'YOUNG', 'START', 'TO_RAISE', 'TO_CLEAR', 'DANGER_RISE', 'follow_alarm']
 
-# %% ../../nbs/internals/monitor/rule.ipynb #325c74a6
+# %% ../../nbs/internals/monitor/rule.ipynb #39669449
 import math
 from typing import Any
 
@@ -68,7 +68,7 @@ ROW = np.dtype(
 Record = Any  # one element of MEMORY or ROW, whose fields compiled code reads as attributes
 compiled = numba.njit(cache=__name__ != "__main__", error_model="numpy")
 
-# %% ../../nbs/internals/monitor/rule.ipynb #c7764308
+# %% ../../nbs/internals/monitor/rule.ipynb #538438b7
 SPREADS = 4.0
 LEAST_RISE, MOST_RISE = 0.05, 0.45
 FOLLOWING, LONG_FOLLOWING = 10 * DAY, 180 * DAY
@@ -240,7 +240,7 @@ def _add_mode(m: Record, offset: float, readings: float, visits: float) -> int:
     m.mode_visits[mode], m.mode_seen[mode], m.mode_longest[mode] = visits, m.readings, readings
     return mode
 
-# %% ../../nbs/internals/monitor/rule.ipynb #f2dc0d15
+# %% ../../nbs/internals/monitor/rule.ipynb #4d7373f1
 @compiled
 def _keep(m: Record, value: float) -> None:
     """Add a reading to an evenly thinned sample."""
@@ -432,7 +432,7 @@ def _learn(m: Record, value: float) -> None:
     m.mode_readings[0], m.mode_seen[0] = kept, m.readings
     _forget_sample(m)
 
-# %% ../../nbs/internals/monitor/rule.ipynb #03be8582
+# %% ../../nbs/internals/monitor/rule.ipynb #245aa2bd
 TO_RAISE, TO_CLEAR = 3, 10
 DANGER_RISE = 4.0
 
@@ -579,7 +579,7 @@ def _is_frozen(m: Record, level: float) -> bool:
         m.previous, m.repeats = level, 0
     return bool(m.repeats >= needed)
 
-# %% ../../nbs/internals/monitor/rule.ipynb #7e6a88dd
+# %% ../../nbs/internals/monitor/rule.ipynb #123f4a9c
 @compiled
 def _stands_still(m: Record, value: float, running: float) -> bool:
     """Whether a level is far under the running one, or well under it and near that of earlier stops."""
@@ -691,7 +691,7 @@ def _follow(
         row.state, row.severity, row.cause = m.state, m.severity, m.cause
         row.risen, row.alarm, row.alarm_h = m.risen > 0, m.alarm, m.alarm_hour
 
-# %% ../../nbs/internals/monitor/rule.ipynb #207f1c2c
+# %% ../../nbs/internals/monitor/rule.ipynb #4bd24f53
 def follow_alarm(
     levels: ArrayLike,
     hours: ArrayLike | None = None,
