@@ -36,7 +36,7 @@ def bootstrap_interval(per_bearing: ArrayLike, level: float = 0.95, draws: int =
     low, high = np.quantile(means, [(1 - level) / 2, (1 + level) / 2])
     return float(low), float(high)
 
-# %% ../../nbs/internals/evaluation/metrics.ipynb #c6eca69b
+# %% ../../nbs/internals/evaluation/metrics.ipynb #f1d3c605
 SIGNIFICANCE = 0.05
 HIGHER_IS_BETTER = ("challenge", "alpha_lambda", "horizon", "answered")
 
@@ -59,7 +59,7 @@ def ranking(rows: pd.DataFrame) -> pd.DataFrame:
     raw = pd.Series({model: _paired_p((scores[model] - scores[best]).dropna()) for model in others}, dtype=float)
     raw = raw.dropna().sort_values()
     p = (raw * np.arange(len(raw), 0, -1)).cummax().clip(upper=1).reindex(means.index)
-    verdicts = pd.Series(np.where(p < SIGNIFICANCE, "worse", "no real difference"), means.index).where(
+    verdicts = pd.Series(np.where(p < SIGNIFICANCE, "worse", "within the noise"), means.index).where(
         p.notna(), "untested"
     )
     verdicts[best] = "best" if others and (verdicts[others] == "worse").all() else "best mean"
@@ -71,13 +71,13 @@ def ranking(rows: pd.DataFrame) -> pd.DataFrame:
 def ranking_in_words(rows: pd.DataFrame, named: Callable[[str], str] = str) -> str:
     """The `ranking` as a clause."""
     ranked = ranking(rows)
-    best, level = named(ranked.index[0]), ranked[ranked.verdict == "no real difference"]
+    best, level = named(ranked.index[0]), ranked[ranked.verdict == "within the noise"]
     if ranked.verdict.iloc[0] == "best":
         return f"{best} is best (p < {SIGNIFICANCE} against each other model)"
     if level.empty:
         return f"{best} has the best mean, on too few bearings for a test"
     rivals = ", ".join(f"{named(model)} (p = {p:.2f})" for model, p in level.p.items())
-    return f"{best} has the best mean, with no real difference from {rivals}"
+    return f"{best} has the best mean, but is within the noise of {rivals}"
 
 # %% ../../nbs/internals/evaluation/metrics.ipynb #d445f4d0
 INTERVAL = {"rul_low_h": 0.025, "rul_high_h": 0.925}
