@@ -86,13 +86,13 @@ def spectra_figure(life: Bearing, fs: float, then: int, now: int, unit: str, fau
         ax.legend(loc="upper right")
     return figure
 
-# %% ../../nbs/internals/app/page.ipynb #f75d8846
+# %% ../../nbs/internals/app/page.ipynb #fca478bd
 def _image(figure: Figure) -> str:
     figure.savefig(png := io.BytesIO(), format="png", dpi=130, metadata={"Software": None})
     return base64.b64encode(png.getvalue()).decode()
 
 
-def page(prediction: Prediction, geometry: Geometry | None = None) -> str:
+def page(prediction: Prediction, geometry: Geometry | None = None, rpm: float | None = None) -> str:
     """The report as HTML."""
     source, table, notes = prediction.source, prediction.table, list(prediction.notes)
     figures, running = {"trend": trend_figure(prediction)}, np.flatnonzero(table.state != "stopped")
@@ -103,7 +103,10 @@ def page(prediction: Prediction, geometry: Geometry | None = None) -> str:
     elif not source.fs:
         notes.append("The sampling rate is not known, so there are no spectra; --fs sets it.")
     elif len(running):
-        then, faults = np.flatnonzero(table.state == "learning")[-1], geometry.fault_frequencies() if geometry else {}
+        then, faults = (
+            np.flatnonzero(table.state == "learning")[-1],
+            geometry.fault_frequencies(rpm) if geometry and rpm else {},
+        )
         figures["spectra"] = spectra_figure(source, source.fs, int(then), int(running[-1]), _unit(prediction), faults)
         if (at_limit := np.mean(np.abs(x := source[running[-1]]) == np.abs(x).max())) > 0.005:
             notes.append(
@@ -116,6 +119,8 @@ def page(prediction: Prediction, geometry: Geometry | None = None) -> str:
     )
 
 
-def write_page(prediction: Prediction, path: str | Path, geometry: Geometry | None = None) -> None:
+def write_page(
+    prediction: Prediction, path: str | Path, geometry: Geometry | None = None, rpm: float | None = None
+) -> None:
     """Write the report to one self-contained file."""
-    write_text(path, page(prediction, geometry))
+    write_text(path, page(prediction, geometry, rpm))
