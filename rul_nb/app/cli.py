@@ -36,22 +36,41 @@ def _reading_options() -> ArgumentParser:
         add(f"--{option.name.replace('_', '-')}", **option.metadata)
     return parser
 
-# %% ../../nbs/internals/app/cli.ipynb #87616cfe
-def _own_bearing_commands(command: Command, reading: ArgumentParser) -> None:
-    add = command("predict", "the alarm state of a bearing, and with a model its remaining hours", reading)
-    add("path", type=Path, help=_PATH)
-    add("--model", help="a file from `rul-nb train`, or builtin")
-    add("--out", type=Path, help="write a CSV row for each snapshot")
-    add("--report", type=Path, help="write an HTML page")
-    add("--rpm", type=float, help="the shaft speed, for fault frequencies")
-    add(
-        "--geometry",
-        type=float,
-        nargs="+",
-        metavar="X",
-        help="elements, their diameter, pitch diameter [, contact angle]",
-    )
+# %% ../../nbs/internals/app/cli.ipynb #11f73772
+def _defect_options() -> ArgumentParser:
+    parser = ArgumentParser(add_help=False)
+    add = parser.add_argument_group("to name the defect").add_argument
+    add("--rpm", type=float, help="the shaft's speed, unless the files hold it")
+    add("--geometry", nargs="+", metavar="X", help="elements, their diameter, pitch diameter [, contact angle]")
+    return parser
 
+
+def _verdict_options() -> ArgumentParser:
+    parser = ArgumentParser(add_help=False)
+    add = parser.add_argument_group("the verdict").add_argument
+    add("--model", help="for the remaining life: a file from `rul-nb train`, or builtin")
+    add("--alert", type=float, metavar="LEVEL", help="the level of an alert, in the files' unit")
+    add("--danger", type=float, metavar="LEVEL", help="the level of danger, in the files' unit")
+    add("--since", metavar="DATE", help="when the bearing was fitted; what came before is another bearing")
+    add("--until", metavar="DATE", help="a planned stop: gives the chance of staying under the danger level till then")
+    add("--fail-on", type=str.lower, choices=["watch", "alert", "danger"], help="exit with status 3 at this or worse")
+    add("--report", type=Path, metavar="F.html", help="write a page")
+    return parser
+
+# %% ../../nbs/internals/app/cli.ipynb #cd5fde31
+def _monitoring_commands(command: Command, reading: ArgumentParser) -> None:
+    defect, verdict = _defect_options(), _verdict_options()
+    add = command(
+        "predict", "one bearing's state and severity, its defect, and the time left", verdict, defect, reading
+    )
+    add("path", type=Path, help=_PATH)
+    add("--out", type=Path, metavar="F.csv", help="write a row for each snapshot")
+
+    add = command("diagnose", "the defect in one recording", defect, reading)
+    add("path", type=Path, metavar="FILE", help="a waveform")
+
+# %% ../../nbs/internals/app/cli.ipynb #0bba25ec
+def _model_commands(command: Command, reading: ArgumentParser) -> None:
     add = command("train", "a model from your own failures", reading)
     add("--method", default="forest", metavar="NAME", help=f"{_ESTIMATORS}; forest, the default, predicts hours")
     add("--failed", required=True, help="ran to failure; the forest needs at least 4", **_PATHS)
@@ -76,7 +95,7 @@ def _own_bearing_commands(command: Command, reading: ArgumentParser) -> None:
     add("--latex", action="store_true", help="print the table as LaTeX")
     add("--out", type=Path, metavar="FOLDER", help="write the summary as CSV and LaTeX, every metric and every curve")
 
-# %% ../../nbs/internals/app/cli.ipynb #05c9f8ea
+# %% ../../nbs/internals/app/cli.ipynb #66ce937e
 def _study_commands(command: Command, reading: ArgumentParser) -> None:
     add = command("onset", "where degradation began in a finished life", reading)
     add("path", type=Path, help=_PATH)
@@ -101,14 +120,14 @@ def _study_commands(command: Command, reading: ArgumentParser) -> None:
     add("--archive", type=Path, nargs="+", action="extend", default=[], help="use archives that you fetched by hand")
     add("--no-verify", action="store_true", help="accept hand-fetched archives with other checksums")
 
-    command("example", "write simulated bearings to try train and predict on")("folder", type=Path)
+    command("example", "write simulated bearings to try the other commands on")("folder", type=Path)
 
     add = command("reports", "rebuild the reports, in a clone; ./run_all.sh calls this")
     add("profile", nargs="?", default="quick", help="quick, paper or smoke")
     add("reports", nargs="*", default=[], help="default: all")
     add("--from-raw", action="store_true", help="recompute the feature tables from the recordings")
 
-# %% ../../nbs/internals/app/cli.ipynb #35239614
+# %% ../../nbs/internals/app/cli.ipynb #cca76681
 def parser() -> ArgumentParser:
     """The parser of every command."""
     top = ArgumentParser("rul-nb", description="Onset, alarm and remaining useful life of rolling bearings.")
@@ -116,15 +135,16 @@ def parser() -> ArgumentParser:
     commands, reading = top.add_subparsers(dest="command", required=True, metavar="COMMAND"), _reading_options()
 
     def command(name: str, purpose: str, *parents: ArgumentParser) -> Callable[..., object]:
-        own = commands.add_parser(name, help=purpose, description=purpose, parents=parents)
-        own.add_argument("--json", action="store_true", help="print the result as JSON")
-        return own.add_argument
+        subparser = commands.add_parser(name, help=purpose, description=purpose, parents=parents)
+        subparser.add_argument("--json", action="store_true", help="print the result as JSON")
+        return subparser.add_argument
 
-    _own_bearing_commands(command, reading)
+    _monitoring_commands(command, reading)
+    _model_commands(command, reading)
     _study_commands(command, reading)
     return top
 
-# %% ../../nbs/internals/app/cli.ipynb #c199753d
+# %% ../../nbs/internals/app/cli.ipynb #cd1c1838
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit status."""
     args = parser().parse_args(argv)
@@ -133,7 +153,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(f"Note: {message}", file=sys.stderr)
-            result, text = getattr(commands, args.command)(args)
+            result = getattr(commands, args.command)(args)
     except InputError as error:
         problem = error.message
     except OSError as error:
@@ -141,7 +161,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         problem = "interrupted; finished work is cached, so run it again to go on"
     else:
-        print(json.dumps(result) if args.json else text)
-        return 0
+        print(json.dumps(result.data) if args.json else result.text)
+        return int(result.status)
     print(f"rul-nb: {problem}", file=sys.stderr)
     return 1
