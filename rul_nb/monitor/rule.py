@@ -5,55 +5,60 @@
 # %% auto #0
 __all__ = ['STATES', 'LEARNING', 'HEALTHY', 'DEGRADING', 'STOPPED', 'SENSOR_FAULT', 'SEVERITIES', 'OK', 'WATCH', 'ALERT',
            'DANGER', 'CAUSES', 'NO_CAUSE', 'HIGH', 'DRIFT', 'LEAP', 'LONG_STAY', 'SENSOR', 'RISE', 'LIMIT', 'DEFECT',
-           'DAY', 'USUAL_INTERVAL', 'MOST_MODES', 'MOST_POINTS', 'SAMPLE_SIZE', 'MEMORY', 'ROW', 'Record', 'compiled',
-           'SPREADS', 'LEAST_RISE', 'MOST_RISE', 'FOLLOWING', 'LONG_FOLLOWING', 'SEASON_RATE', 'SEASON_RISE',
-           'SPEED_STEP', 'LOAD_STEP', 'POINT_READINGS', 'STEEPEST', 'STANDSTILL', 'LEARNING_READINGS',
-           'FEWEST_READINGS', 'LEARNING_HOURS', 'YOUNG', 'START', 'TO_RAISE', 'TO_CLEAR', 'DANGER_RISE', 'follow_alarm']
+           'DAY', 'USUAL_INTERVAL', 'MOST_MODES', 'MOST_POINTS', 'SAMPLE_SIZE', 'MEMORY', 'ROW', 'Record', 'SPREADS',
+           'LEAST_RISE', 'MOST_RISE', 'FOLLOWING', 'LONG_FOLLOWING', 'SEASON_RATE', 'SEASON_RISE', 'SPEED_STEP',
+           'LOAD_STEP', 'POINT_READINGS', 'STEEPEST', 'STANDSTILL', 'LEARNING_READINGS', 'FEWEST_READINGS',
+           'LEARNING_HOURS', 'YOUNG', 'START', 'TO_RAISE', 'TO_CLEAR', 'DANGER_RISE', 'compiled', 'follow_alarm',
+           'memory_from_format_1']
 
-# %% ../../nbs/internals/monitor/rule.ipynb #39669449
+# %% ../../nbs/internals/monitor/rule.ipynb #6528cb95
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..base.arrays import Floats
+from ..base.errors import InputError
 
-# %% ../../nbs/internals/monitor/rule.ipynb #e869350f
+# %% ../../nbs/internals/monitor/rule.ipynb #5af1b782
 STATES = ("learning", "healthy", "degrading", "stopped", "sensor_fault")
 LEARNING, HEALTHY, DEGRADING, STOPPED, SENSOR_FAULT = range(5)
 SEVERITIES = ("ok", "watch", "alert", "danger")
 OK, WATCH, ALERT, DANGER = range(4)
-CAUSES = ("none", "high", "drift", "leap", "long_stay", "sensor", "rise", "limit", "defect")
-NO_CAUSE, HIGH, DRIFT, LEAP, LONG_STAY, SENSOR, RISE, LIMIT, DEFECT = range(9)
+CAUSES = ("high", "drift", "leap", "long_stay", "sensor", "rise", "limit", "defect")
+NO_CAUSE, HIGH, DRIFT, LEAP, LONG_STAY, SENSOR, RISE, LIMIT, DEFECT = range(-1, 8)
 
 DAY = 24.0  # hours
 USUAL_INTERVAL = 1 / 6  # the hours between readings, when there is no clock
 MOST_MODES, MOST_POINTS, SAMPLE_SIZE = 8, 128, 64
 
-# %% ../../nbs/internals/monitor/rule.ipynb #0a8c1249
+# %% ../../nbs/internals/monitor/rule.ipynb #f2d34194
 def _numbers(names: str, size: int | tuple[()] = ()) -> list[tuple[str, type, Any]]:
     return [(name, np.float64, size) for name in names.split()]
 
 
 MEMORY = np.dtype(
     # How many readings there have been, and the latest verdict.
-    _numbers("readings hour state severity cause alarm alarm_hour")
+    _numbers("readings hour state severity cause alarm alarm_hour nearness")
     # The reference: what is normal for this bearing.
     + _numbers("first_hour learnt ready baseline long_mean anchor ceiling trend spread noise familiar")
     # The latest running readings, and how many in a row were above the limit or well below it.
     + _numbers("recent", 3)
-    + _numbers("smooth above above_since below last_high risen gradual risen_offset dangerous")
+    + _numbers("smooth above above_since above_offset below last_high risen gradual risen_offset dangerous")
     # Operating points with a logged speed or load.
-    + _numbers("points fastest heaviest offset")
+    + _numbers("points unturned fastest heaviest offset")
     + _numbers("point_speed point_load point_offset point_readings", MOST_POINTS)
     # Modes: operating states that are known only by their level.
-    + _numbers("mode stay stay_hour lower standstill leapt")
+    + _numbers("mode stay stay_hour lower standstill leapt first_level")
     + _numbers("mode_offset mode_readings mode_visits mode_seen mode_longest", MOST_MODES)
     # The excursion under way, and the crest that earlier ones came back from.
     + _numbers("sample", SAMPLE_SIZE)
-    + _numbers("sampled stride skipped height excursion_hour worn blip blips home home_returns floor_returns")
+    + _numbers(
+        "sampled stride skipped height excursion_hour worn home_offset blip blips home home_returns floor_returns"
+    )
     + _numbers("last_peak last_peak_hour crest crest_hour")
     # Fixed limits, and the check for a frozen value.
     + _numbers("running over_alert over_danger eased limit_severity")
@@ -62,13 +67,18 @@ MEMORY = np.dtype(
 ROW = np.dtype(
     [(name, np.int8) for name in ("state", "severity", "cause")]
     + [("risen", np.bool_), ("alarm", np.int64)]
-    + _numbers("alarm_h rise baseline limit danger"),
+    + _numbers("alarm_h rise baseline limit danger nearness"),
     align=True,
 )
 Record = Any  # one element of MEMORY or ROW, whose fields compiled code reads as attributes
-compiled = numba.njit(cache=__name__ != "__main__", error_model="numpy")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
-# %% ../../nbs/internals/monitor/rule.ipynb #538438b7
+
+def compiled(function: _Function) -> _Function:
+    """The function, compiled on its first call and kept on disk."""
+    return cast(_Function, numba.njit(cache=__name__ != "__main__", error_model="numpy")(function))
+
+# %% ../../nbs/internals/monitor/rule.ipynb #d166fd33
 SPREADS = 4.0
 LEAST_RISE, MOST_RISE = 0.05, 0.45
 FOLLOWING, LONG_FOLLOWING = 10 * DAY, 180 * DAY
@@ -105,11 +115,11 @@ def _follow_baseline(m: Record, value: float, elapsed: float, allowed: float) ->
     if m.hour - m.first_hour < 3 * DAY:
         m.anchor, m.ceiling = m.baseline, m.baseline + allowed / 2
     m.anchor = min(m.anchor, m.long_mean + m.spread / math.sqrt(m.learnt))
-    m.ceiling = min(m.ceiling + SEASON_RATE * elapsed, m.baseline + allowed / 2, m.anchor + SEASON_RISE)
-    m.ceiling = max(m.ceiling, m.anchor + allowed / 2)
+    m.ceiling = min(m.ceiling + SEASON_RATE * elapsed, m.baseline + allowed / 4, m.anchor + SEASON_RISE)
+    m.ceiling = max(m.ceiling, m.anchor + allowed / 4)
     m.baseline = min(m.baseline, m.ceiling)
 
-# %% ../../nbs/internals/monitor/rule.ipynb #7e5fcea5
+# %% ../../nbs/internals/monitor/rule.ipynb #55adcf52
 SPEED_STEP, LOAD_STEP = 0.03, 0.08
 POINT_READINGS = 30
 STEEPEST = 3.0
@@ -162,9 +172,9 @@ def _learn_point(m: Record, point: int, speed: float, load: float, offset: float
 @compiled
 def _likeliest_offset(m: Record, level: float) -> float:
     """For a reading whose speed or load is missing: the offset of the known point that explains it best."""
-    wanted, best = math.log(level) - m.smooth, m.point_offset[0]
+    wanted, best = math.log(level) - m.smooth, m.offset
     for point in range(int(m.points)):
-        if abs(m.point_offset[point] - wanted) < abs(best - wanted):
+        if m.point_readings[point] >= 3 and abs(m.point_offset[point] - wanted) < abs(best - wanted):
             best = m.point_offset[point]
     return float(best)
 
@@ -240,7 +250,7 @@ def _add_mode(m: Record, offset: float, readings: float, visits: float) -> int:
     m.mode_visits[mode], m.mode_seen[mode], m.mode_longest[mode] = visits, m.readings, readings
     return mode
 
-# %% ../../nbs/internals/monitor/rule.ipynb #4d7373f1
+# %% ../../nbs/internals/monitor/rule.ipynb #2b5c12e0
 @compiled
 def _keep(m: Record, value: float) -> None:
     """Add a reading to an evenly thinned sample."""
@@ -328,7 +338,8 @@ def _adopt_crest(m: Record, allowed: float) -> bool:
     peak = _sorted_sample(m)[int(0.8 * (m.sampled - 1))]
     if peak - m.baseline < allowed or m.hour - m.last_peak_hour < DAY / 2:
         return False
-    again = m.hour - m.last_peak_hour < 30 * DAY
+    apart = m.hour - m.last_peak_hour
+    again = (abs(apart - DAY) < 6 or abs(apart - 7 * DAY) < 12) and peak - m.baseline < 1
     if again:
         m.crest, m.crest_hour = max(m.crest, min(peak, m.last_peak) - m.baseline), m.hour
     m.last_peak, m.last_peak_hour = peak, m.hour
@@ -342,9 +353,11 @@ def _follow_excursion(m: Record, value: float, allowed: float, quietest: int) ->
     if not m.sampled:
         if rise <= allowed:
             return False
-        m.home, m.excursion_hour = m.mode, m.hour
+        m.home, m.home_offset, m.excursion_hour = m.mode, m.offset, m.hour
         rising = m.trend - m.anchor > SEASON_RISE or m.trend - m.baseline > max(m.noise, 0.05) + m.crest / 2
         m.worn = rising and m.hour - m.first_hour > 14 * DAY
+    if m.offset < m.home_offset - 0.15 and rise <= allowed:  # a defect may show only at the higher speed or load
+        return False
     back = abs(rise) < max(
         min(allowed / 2, 2.5 * m.noise), min(m.height / 3, math.inf if m.height > STANDSTILL else 0.1)
     )
@@ -365,14 +378,14 @@ def _follow_excursion(m: Record, value: float, allowed: float, quietest: int) ->
         return False
     lasted = m.hour - m.excursion_hour > 0.5
     habit = False
-    if not m.worn or m.height > STANDSTILL:
+    if not m.worn or (m.height > STANDSTILL and m.sampled >= 10):
         habit = _adopt_blip(m, allowed, 1.0 * lasted) if m.sampled < 3 else _adopt_plateaus(m, 1.0 * lasted)
     if m.risen and m.sampled >= 5 and not (habit or m.worn):
         habit = _adopt_crest(m, allowed)
     _forget_sample(m)
     return bool(habit)
 
-# %% ../../nbs/internals/monitor/rule.ipynb #0e47299e
+# %% ../../nbs/internals/monitor/rule.ipynb #239b7598
 LEARNING_READINGS, FEWEST_READINGS, LEARNING_HOURS = 20, 4, 14 * DAY
 YOUNG, START = 100, math.log(20)
 
@@ -410,6 +423,10 @@ def _commonest_level(m: Record, ordered: Floats) -> Floats:
 def _learn(m: Record, value: float) -> None:
     """Gather the first readings. When there are enough, they give the reference."""
     _keep(m, value)
+    if m.running == 3:
+        m.first_level = _middle(m)
+    elif m.running > 3 and not m.leapt and min(m.recent[0], m.recent[1], value) - m.first_level > math.log(2):
+        m.leapt = m.hour + 100 * (m.hour - m.first_hour)
     running, kept = min(m.recent[0], m.recent[1], m.recent[2]), 0
     for i in range(int(m.sampled)):  # once three in a row show the machine running, forget those in which it stood
         if m.sample[i] > running - STANDSTILL:
@@ -432,7 +449,7 @@ def _learn(m: Record, value: float) -> None:
     m.mode_readings[0], m.mode_seen[0] = kept, m.readings
     _forget_sample(m)
 
-# %% ../../nbs/internals/monitor/rule.ipynb #245aa2bd
+# %% ../../nbs/internals/monitor/rule.ipynb #512b29be
 TO_RAISE, TO_CLEAR = 3, 10
 DANGER_RISE = 4.0
 
@@ -445,7 +462,7 @@ def _end_stay(m: Record) -> None:
 @compiled
 def _stop(m: Record) -> None:
     _end_stay(m)
-    m.state, m.leapt = STOPPED, 0
+    m.state, m.leapt, m.first_level = STOPPED, 0, math.inf
 
 
 @compiled
@@ -466,14 +483,21 @@ def _enter_mode(m: Record, mode: int) -> None:
 @compiled
 def _confirm(m: Record, rise: float, allowed: float, offset: float) -> None:
     """Raise the alarm when a rise lasts, and clear it when the level has stayed down."""
-    m.above = m.above + 1 if rise > allowed else 0
-    if m.above == 1:
-        m.above_since = m.hour
-    if m.above >= 2:
+    if rise > allowed:
+        if not m.above:
+            m.above_since, m.above_offset = m.hour, offset
+        m.above += 1
+    elif offset > m.above_offset - 0.15 or m.hour - m.above_since > 7 * DAY:
+        m.above = 0
+    if m.above >= 2 and rise > allowed:
         m.last_high = m.hour
     drift = m.trend - m.anchor - m.crest / 2 - m.noise / 2
+    climbed = m.smooth - m.baseline > max(0.85 * allowed, 0.15) and rise > allowed
     if not m.risen and (
-        (drift > MOST_RISE and rise > 0) or m.above >= TO_RAISE or (m.above == 2 and m.hour - m.above_since > 20 * DAY)
+        climbed
+        or (drift > MOST_RISE and rise > 0)
+        or m.above >= TO_RAISE
+        or (m.above == 2 and m.hour - m.above_since > 20 * DAY)
     ):
         m.risen, m.risen_offset, m.floor_returns = 1, offset, 0
         m.gradual = m.smooth - m.baseline > allowed / 2 and rise - (m.smooth - m.baseline) < _step_size(m) / 2 + m.noise
@@ -511,7 +535,7 @@ def _judge_rise(m: Record, value: float, level: float, elapsed: float, least: fl
     lifted = m.sampled > 0 and (m.home != quietest or mode != quietest)
     quiet_for = m.hour - m.last_high > max(DAY, min(3 * (m.last_high - m.excursion_hour), 14 * DAY))
     if m.risen and (habit or (m.below >= TO_CLEAR and (quiet_for or not lifted))):
-        m.risen, m.trend = 0, m.baseline
+        m.risen, m.above, m.trend = 0, 0, m.baseline
         _forget_sample(m)
     stepped = abs(value - m.smooth) > _step_size(m)
     if not stepped:
@@ -547,7 +571,7 @@ def _remember(m: Record, value: float) -> None:
         m.noise = _nudge(m.noise, change > 0.609 * m.noise, 2 / 3, m.familiar)
     m.recent[0], m.recent[1], m.recent[2] = m.recent[1], m.recent[2], value
 
-# %% ../../nbs/internals/monitor/rule.ipynb #a7b447a3
+# %% ../../nbs/internals/monitor/rule.ipynb #a4bf24e7
 @compiled
 def _judge_limits(m: Record, level: float, alert: float, danger: float) -> None:
     """Compare a running level with fixed limits. At first, all the readings that there are must pass one."""
@@ -558,7 +582,7 @@ def _judge_limits(m: Record, level: float, alert: float, danger: float) -> None:
     m.eased = 0 if level >= 0.9 * passed else m.eased + 1
     if m.eased >= TO_RAISE or m.running <= TO_RAISE:
         m.limit_severity = m.eased = OK
-    if m.over_danger >= min(TO_RAISE, m.running):
+    if m.over_danger >= min(2 if m.alarm else TO_RAISE, m.running):
         m.limit_severity = DANGER
     elif m.over_alert >= min(TO_RAISE, m.running):
         m.limit_severity = max(m.limit_severity, ALERT)
@@ -579,7 +603,7 @@ def _is_frozen(m: Record, level: float) -> bool:
         m.previous, m.repeats = level, 0
     return bool(m.repeats >= needed)
 
-# %% ../../nbs/internals/monitor/rule.ipynb #123f4a9c
+# %% ../../nbs/internals/monitor/rule.ipynb #16586dfc
 @compiled
 def _stands_still(m: Record, value: float, running: float) -> bool:
     """Whether a level is far under the running one, or well under it and near that of earlier stops."""
@@ -593,8 +617,8 @@ def _stands_still(m: Record, value: float, running: float) -> bool:
 @compiled
 def _grade(m: Record, rise: float, allowed: float, high: bool, danger_rise: float) -> None:
     """Set the state, the severity and its cause after a running reading."""
-    lasting = min(m.recent[0], m.recent[1], m.recent[2]) - m.anchor
-    m.dangerous = m.risen and (lasting > danger_rise or (m.dangerous and _middle(m) - m.anchor > danger_rise - 0.2))
+    lasting = _middle(m) - min(m.anchor, m.baseline)
+    m.dangerous = m.risen and lasting > danger_rise - (0.2 if m.dangerous else 0)
     if m.risen and m.limit_severity <= ALERT + m.dangerous:
         m.severity, m.cause = ALERT + m.dangerous, RISE
     elif m.limit_severity:
@@ -621,7 +645,9 @@ def _take(m: Record, row: Record, level: float, elapsed: float, rpm: float, load
     """Take one reading that is no gap."""
     alert, danger, least, danger_rise = settings[0], settings[1], settings[2], settings[3]
     turning = not rpm <= 0.02 * m.fastest
-    if level == 0 or not (turning or _shakes_as_if_running(m, level)):
+    at_rest = not turning or (math.isnan(rpm) and m.unturned)
+    m.unturned = at_rest
+    if level == 0 or (at_rest and not _shakes_as_if_running(m, level)):
         _stop(m)
         return
     missing = not turning or (math.isnan(rpm) and m.fastest > 0) or (math.isnan(load) and m.heaviest > 0)
@@ -653,8 +679,11 @@ def _take(m: Record, row: Record, level: float, elapsed: float, rpm: float, load
     value -= doubt
     young = m.ready and m.learnt < YOUNG and m.hour - m.first_hour < 7 * DAY and math.isnan(m.standstill)
     if young and not m.risen and min(m.recent[1], m.recent[2], value) - m.baseline > START:
-        m.standstill, m.leapt = m.baseline, 1
+        m.standstill, m.first_level = m.baseline, m.baseline
+        m.leapt = m.hour + 100 * (m.hour - m.first_hour)
         _start_learning(m)
+    if m.leapt and (m.hour > m.leapt or value < m.first_level + 0.3):
+        m.leapt, m.first_level = 0, math.inf
     if m.ready:
         allowed = _judge_rise(m, value, level, elapsed, least, running)
     else:
@@ -670,6 +699,7 @@ def _take(m: Record, row: Record, level: float, elapsed: float, rpm: float, load
         row.limit = row.baseline * math.exp(m.baseline - reference + allowed)
     _grade(m, rise, allowed, level >= alert or level >= danger, danger_rise)
     row.danger = np.fmin(danger, row.baseline * math.exp(danger_rise))
+    m.nearness = row.baseline * math.exp(_middle(m) - reference) / row.danger if m.learnt >= 3 else level / row.danger
 
 
 @compiled
@@ -681,17 +711,17 @@ def _follow(
         row, hour = rows[i], m.hour + USUAL_INTERVAL if math.isnan(hours[i]) else hours[i]
         elapsed, m.hour = hour - m.hour, hour
         if not m.readings:
-            m.standstill, m.resolution, m.alarm_hour = math.nan, math.inf, math.nan
+            m.standstill, m.resolution, m.alarm_hour, m.cause = math.nan, math.inf, math.nan, NO_CAUSE
             m.recent[0] = m.recent[1] = m.recent[2] = -math.inf
             _start_learning(m)
         m.readings += 1
         row.rise = row.baseline = row.limit = row.danger = math.nan
         if not math.isnan(levels[i]):
             _take(m, row, levels[i], elapsed, rpm[i], load[i], settings)
-        row.state, row.severity, row.cause = m.state, m.severity, m.cause
+        row.state, row.severity, row.cause, row.nearness = m.state, m.severity, m.cause, m.nearness
         row.risen, row.alarm, row.alarm_h = m.risen > 0, m.alarm, m.alarm_hour
 
-# %% ../../nbs/internals/monitor/rule.ipynb #4bd24f53
+# %% ../../nbs/internals/monitor/rule.ipynb #eebc0117
 def follow_alarm(
     levels: ArrayLike,
     hours: ArrayLike | None = None,
@@ -706,6 +736,9 @@ def follow_alarm(
 ) -> tuple[NDArray[np.void], Floats]:
     """Judge each reading from those before it. Returns a `ROW` for each, and the memory with which to go on."""
     levels = np.array(levels, float)
+    if (wrong := (levels < 0) | np.isinf(levels)).any():
+        number = wrong.argmax() + 1 + (0 if memory is None else int(memory.view(MEMORY)["readings"][0]))
+        raise InputError(f"the level of snapshot {number} is {levels[wrong][0]}; it must be finite and not negative")
     memory = np.zeros(MEMORY.itemsize // 8) if memory is None else memory.copy()
 
     def column(values: ArrayLike | None, default: float) -> Floats:
@@ -723,3 +756,21 @@ def follow_alarm(
         settings,
     )
     return rows, memory
+
+# %% ../../nbs/internals/monitor/rule.ipynb #b86d6837
+def memory_from_format_1(stored: dict[str, Any], healthy: Floats, hours: list[float]) -> Floats:
+    """The memory that goes on from a monitor state of format 1, which kept the logarithms of its healthy levels."""
+    first_hour, last_hour = hours or (0.0, stored["snapshots"] * USUAL_INTERVAL)
+    _, memory = follow_alarm(np.exp(healthy[-LEARNING_READINGS:]), last_hour)
+    m = memory.view(MEMORY)[0]
+    if len(healthy) >= LEARNING_READINGS:
+        m["baseline"] = m["long_mean"] = m["anchor"] = m["smooth"] = m["trend"] = np.median(healthy)
+        m["spread"] = max(1.4826 * np.median(np.abs(healthy - m["baseline"])), 0.002)
+        m["ceiling"], m["recent"] = m["baseline"] + m["spread"], stored["recent"][-3:]
+        m["learnt"] = m["familiar"] = m["mode_readings"][0] = len(healthy)
+        m["ready"], m["sampled"], m["first_hour"], m["mode_seen"][0] = 1, 0, first_hour, stored["snapshots"]
+    if stored["raised"]:
+        m["state"], m["severity"], m["cause"], m["alarm"] = DEGRADING, ALERT, RISE, stored["raised"]
+        m["risen"], m["last_high"] = 1, last_hour
+    m["readings"] = stored["snapshots"] if len(healthy) else 0
+    return memory
