@@ -6,23 +6,25 @@
 __all__ = ['DATASETS', 'SAMPLING_RATES', 'dataset_named', 'find_bearing', 'load_life', 'shipped_path', 'available',
            'load_bearing']
 
-# %% ../../nbs/internals/data/catalog.ipynb #aef70a1c
+# %% ../../nbs/internals/data/catalog.ipynb #c9aa9cbe
 import warnings
 from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from ..base.errors import InputError
 from ..base.files import ASSETS
 from ..base.settings import settings
 from .bearing import Bearing, Channel
-from .publishers import IMS, PHM2012, XJTU_SY, Dataset
+from .publishers import IMS, PHM2012, XJTU_SY, Dataset, group_of
 from ..features.extractors import KINDS
 from ..features.tables import read_table
 
 DATASETS = {dataset.name: dataset for dataset in (PHM2012, IMS, XJTU_SY)}
 SAMPLING_RATES = {"phm2012": 25_600.0, "ims": 20_480.0, "xjtu_sy": 25_600.0}
 
-# %% ../../nbs/internals/data/catalog.ipynb #a5b2cc06
+# %% ../../nbs/internals/data/catalog.ipynb #c4898c9a
 def dataset_named(name: str) -> Dataset:
     """The data set of this name, in any letter case and with either hyphen or underscore."""
     if dataset := DATASETS.get(name.lower().replace("-", "_")):
@@ -54,6 +56,9 @@ def load_life(dataset: str, bearing: str) -> Bearing:
 
 
 def _named(life: Bearing, source: Dataset, bearing: str) -> Bearing:
+    if source.conditions:
+        rpm, load = source.conditions[group_of(bearing) - 1]
+        life = replace(life, rpm=np.full(len(life), float(rpm)), load=np.full(len(life), float(load)))
     return replace(life, name=bearing, dataset=source.name, failed=bearing not in source.survivors)
 
 # %% ../../nbs/internals/data/catalog.ipynb #12c62e77
