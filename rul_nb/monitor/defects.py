@@ -12,7 +12,7 @@ __all__ = ['DEFECT_WORDS', 'DEFECTS', 'POINTS_PER_LINE', 'HARMONICS', 'SPEED_TOL
            'Diagnosis', 'examination_notes', 'open_recording', 'diagnose', 'DefectScores', 'bearing_defect_scores',
            'confirm_defects']
 
-# %% ../../nbs/15_defects.ipynb #02969d62
+# %% ../../nbs/15_defects.ipynb #70493471
 import math
 import re
 from collections.abc import Sequence
@@ -20,6 +20,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import fft, ndimage
 
@@ -429,7 +430,7 @@ def evidence_in_words(examination: Examination, part: str) -> str:
         f"their three harmonics stand {first}, {second} and {third} times above the noise."
     )
 
-# %% ../../nbs/15_defects.ipynb #e1c55528
+# %% ../../nbs/15_defects.ipynb #f10f746f
 @dataclass(frozen=True, eq=False, repr=False)
 class Diagnosis:
     """The defect in one recording, and the evidence."""
@@ -452,6 +453,15 @@ class Diagnosis:
 
     def __repr__(self) -> str:
         return "\n".join([self.verdict, *self.notes])
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each part: its rate, its score, the score that would name it, and any other cause."""
+        rows = {
+            DEFECT_WORDS[part]: [found.expected_hz, found.found_hz, found.score, CLEAR_SCORE[part], found.other_cause]
+            for part, found in (self.examination.evidence if self.examination else {}).items()
+        }
+        return pd.DataFrame.from_dict(rows, "index", columns=["Expected Hz", "Found Hz", "Score", "Needs", "May be"])
 
     def record(self) -> dict[str, Any]:
         """Everything as plain values, as `rul-nb diagnose --json` prints it."""
@@ -496,10 +506,12 @@ def examination_notes(examination: Examination, turns: float, fs: float) -> list
             notes.append(f"{near}, but may be {found.other_cause}.")
     families = strongest_families(spectra, 1.5 * shaft_hz, 2 * VISIBLE)
     if families and not machine_cause(spectra, families[0][0], shaft_hz):
-        rate_hz = families[0][0]
+        rate_hz, advice = families[0][0], "Check the speed and the geometry, and the machine's other bearings."
+        for part, found in examination.evidence.items():
+            if abs(found.found_hz / rate_hz - 1) < 0.005 and not found.other_cause:
+                advice = f"That fits the {DEFECT_WORDS[part]}, but is too faint to name; measure again soon."
         notes.append(
-            f"Something strikes at {rate_hz:.4g} Hz, {rate_hz / shaft_hz:.2f} times the shaft's speed. "
-            "Check the speed and the geometry, and the machine's other bearings."
+            f"Something strikes at {rate_hz:.4g} Hz, {rate_hz / shaft_hz:.2f} times the shaft's speed. {advice}"
         )
     if turns < ENOUGH_TURNS:
         notes.append(f"The recording holds only {turns:.0f} turns of the shaft, so a defect may be missed.")
