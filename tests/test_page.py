@@ -1,0 +1,111 @@
+"""The page: what it says first, that it needs nothing else, and that names from files stay text."""
+
+import re
+from dataclasses import fields, replace
+from html.parser import HTMLParser
+
+import nbformat
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ROOT, quick, wearing, write_own
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rul_nb as rul
+from rul_nb.app.charts import Chart, date_axis, number_axis
+from rul_nb.app.cli import parser
+from rul_nb.app.page import page, view_of
+
+HOSTILE = "<img src=x onerror=alert(1)> $x^$ {{7*7}}"
+
+
+class Parsed(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.words = set(), [], []
+        self.feed(re.sub(r"(?s)<style>.*</style>", "", html))
+        self.text = " ".join(" ".join(self.words).split())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        self.words.append(data)
+
+
+def log(levels):
+    times = pd.date_range("2025-03-01", periods=len(levels), freq="h")
+    bearing = rul.open_bearing(pd.DataFrame({"time": times, "rms": levels}))
+    return replace(bearing, channels=(replace(bearing.channels[0], unit="mm/s"),))
+
+
+def test_the_top_says_what_to_do_since_when_and_how_long_is_left():
+    prediction = rul.predict(log(wearing(600, worn=45)), until="2025-04-10")
+    top, _, rest = Parsed(page(prediction)).text.partition("The levels")
+    assert "alert degrading Inspect the bearing" in top
+    assert f"Since {prediction.latest['alarm_time'][:10]}" in top and "Last reading 2025-03-25 23:00" in top
+    assert "Time to the danger level at least" in top and re.search(r"until 2025-04-10 \d+%", top)
+    assert "600 readings from 2025-03-01 to 2025-03-25 23:00" in rest and "Unit mm/s" in rest and "Model none" in rest
+    assert re.search(r"\d\d Mar", rest)
+
+
+def test_after_a_stop_it_gives_the_last_running_values():
+    levels = wearing(600, worn=45)
+    text = Parsed(page(rul.predict(log(np.r_[levels, 0.002 * wearing(30, worn=0)])))).text
+    assert "alert stopped" in text and "Time to the danger level at least" in text
+    assert re.search(rf"last seen running {levels[-1]:.3g} mm/s, \S+ times its baseline \(2025-03-25 23:00\)", text)
+
+
+def test_the_defect_has_a_sentence_and_cursors_above_its_peaks():
+    bearing = rul.Simulation(40, 30, samples=12_800, fault_hz=107.5).life()
+    view = view_of(rul.predict(bearing, rpm=1800, geometry="9 7.94 39.04"))
+    (section,) = [section for section in view.sections if section.title == "The defect"]
+    assert "outer race" in section.sentences[0] and view.summary.defect == "outer race"
+    (chart,) = section.charts
+    hertz = [cursor.place / 100 * chart.x.high for cursor in chart.cursors]
+    assert hertz == pytest.approx([107.5, 215, 322.5], rel=0.01)
+    assert max(cursor.peak for cursor in chart.cursors) == 91 and chart.cursors[1].label.startswith("2×")
+
+
+def test_the_page_is_self_contained_and_keeps_names_as_text(tmp_path, cli):
+    folder = write_own(tmp_path / HOSTILE, rul.Simulation(60, 45, samples=256).life())
+    (folder / "<script>1.log").touch()
+    options = ["--fs", 25_600, "--interval", "1h", "--model", "builtin", "--rpm", 1800, "--geometry", 13, 3.5, 25.6]
+    cli("predict", folder, *options, "--report", tmp_path / "page.html")
+    parsed = Parsed((tmp_path / "page.html").read_text("utf-8"))
+    assert HOSTILE in parsed.text and "<script>1.log" in parsed.text and "Model builtin" in parsed.text
+    assert not {"script", "img", "link"} & parsed.tags and not {"src", "href"} & set(dict(parsed.attributes))
+    assert "Defect cannot be told from these snapshots" in parsed.text
+
+
+@pytest.mark.parametrize(
+    "source",
+    [log([1.0]), log([1.0, 1.0]), log(np.zeros(40)), log(1e-9 * wearing(200)), np.zeros((3, 256)), np.eye(256)[:1]],
+    ids=["one reading", "two alike", "never ran", "tiny", "dead waveforms", "one waveform"],
+)
+def test_little_or_odd_data_still_gives_a_page(source):
+    html = page(rul.predict(source, **({"fs": 1000} if isinstance(source, np.ndarray) else {})))
+    assert "What was read" in html and not re.search(r"(?i)\bnan\b|\binf\b|-\d{6}", html)
+
+
+@quick
+@given(st.integers(2, 5000), st.integers(0, 4999), st.floats(-6, 3.5))
+def test_a_chart_keeps_every_peak_and_has_distinct_dates(count, peak, log_days):
+    levels = np.ones(count)
+    levels[peak % count] = 9
+    days = 20_000 + np.linspace(0, 10**log_days, count)
+    chart = Chart("", date_axis(days[0], days[-1]), number_axis(0, 10, ""))
+    chart.line(days, levels, "level", "")
+    assert min(map(int, re.findall(r"\d+", chart.marks[0].path.removesuffix("h0"))[1::2])) == 100
+    words = [words for _, words in chart.x.ticks]
+    assert 1 <= len(words) <= 9 and all(map(str.__ne__, words, words[1:]))
+
+
+def test_the_notebook_takes_every_option_of_predict():
+    cells = nbformat.read(ROOT / "reports/your_bearing.ipynb", 4).cells
+    (parameters,) = [cell.source for cell in cells if "parameters" in cell.metadata.get("tags", [])]
+    options = set(vars(parser().parse_args(["predict", "x"]))) - {"command", "json", "path", "report"}
+    assert set(re.findall(r"(?m)^(\w+) =", parameters)) == options | {"folder", "page"}
+    assert {option.name for option in fields(rul.Options)} <= options
