@@ -2,7 +2,8 @@
 
     python benchmarks/scale.py
 
-Each runs in a fresh process on simulated input, so times include starting Python. It needs Linux and 2 GB of disk.
+Each runs in a fresh process on simulated input, so times include starting Python. It needs Linux, 1 GB of disk, and
+about three minutes.
 """
 
 import tempfile
@@ -10,23 +11,22 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
+from scipy.io import wavfile
 from timing import child, duration, machine, publish
 
 from rul_nb.data.simulate import Simulation
-from rul_nb.evaluation.plus import simulated_rms
 
-NUMPY = "import numpy as np, pandas as pd; noise = np.random.default_rng(0).normal\n"
+START = "import numpy as np, rul_nb as rul; noise = np.random.default_rng(0).normal\n"
 NETWORK = """
-from rul_nb.evaluation.estimator import Run
-from rul_nb.features.extractors import PAPER_13
-from rul_nb.features.windows import Task
-from rul_nb.studies.paper1 import dk_mamba
-run = Run("simulated", "noise", pd.DataFrame(noise(size=({n}, 13)), columns=PAPER_13))
-dk_mamba().shortened({n} // 640).fit([run], Task(), 0).predict(run.table, run.moments(Task()))"""
+bearing = rul.Simulation({n}, {n} * 8 // 10, samples=256).life()
+rul.estimator("dk_mamba_plus", epochs=1).fit([bearing]).predict(bearing)"""
 MONITOR = """
-from rul_nb.app.monitor import Monitor
-monitor = Monitor("builtin")
-for i in range({n}): monitor.update(noise(size=2560), i)"""
+monitor = rul.Monitor("builtin", fs=25_600)
+for hour in range({n}): monitor.update(noise(size=2560), hour)"""
+DEFECT = "--rpm 1800 --geometry 13 3.5 25.6"
+FLEET, READ_CSV = "`fleet --by`, a year of hourly readings", "`pandas.read_csv` of that file"
 
 
 def command(words: str) -> str:
@@ -35,66 +35,92 @@ def command(words: str) -> str:
 
 def cases(root: Path) -> list[tuple[str, int, str, str]]:
     """Name, usual size, what the size counts, and code with {n} for the size."""
-    life, out = f"{root}/life{{n}} --fs 25600 --interval 10s --unit g", f"{root}/out"
-    fleet = f"from rul_nb.app.model import train; train([f'{root}/trend{{{{i}}}}.csv' for i in range({{n}})])"
+    life, wide, trend, export = (f"{root}/{name}" for name in ("life{n}", "wide{n}", "trend{n}.csv", "export{n}.csv"))
+    life, out = f"{life} --fs 25600 --interval 10s --unit g", f"{root}/out"
+    again = f"predict {life} --model builtin"
+    failed = f"[f'{root}/failed{{{{i}}}}.csv' for i in range({{n}})]"
+    commands = [
+        ("`predict`, a folder's first reading", 600, "snapshots", f"predict {life}"),
+        ("`predict --model`, the same folder again", 600, "snapshots", again),
+        ("the same with `--out` and `--report`", 600, "snapshots", f"{again} --out {out} --report {out}.html"),
+        ("`features --kind raw`", 600, "snapshots", f"features {life} --kind raw --out {out}.csv"),
+        ("`predict`, 30 CSV files", 30_000, "samples", f"predict {wide} --fs 25600"),
+        ("the same again, naming the defect", 30_000, "samples", f"predict {wide} --fs 25600 {DEFECT}"),
+        ("`features --kind imf`, the same", 30_000, "samples", f"features {wide} --kind imf --out {out}.csv"),
+        ("`diagnose`", 250_000, "samples", f"diagnose {root}/recording{{n}}.wav {DEFECT}"),
+        ("`onset`, a trend table", 10_000, "rows", f"onset {trend} --unit g"),
+        ("`predict --report`, a trend table", 10_000, "rows", f"predict {trend} --report {out}.html"),
+        (FLEET, 50, "points", f"fleet {export} --by point"),
+        ("the same with `--report`", 50, "points", f"fleet {export} --by point --report {out}.html"),
+    ]
     return [
-        ("`predict`, a folder's first reading", 6000, "snapshots", command(f"predict {life}")),
-        ("`predict --model`, the same folder again", 6000, "snapshots", command(f"predict {life} --model builtin")),
-        (
-            "the same with `--out` and `--report`",
-            6000,
-            "snapshots",
-            command(f"predict {life} --model builtin --out {out} --report {out}.html"),
-        ),
-        ("`features --kind raw`", 6000, "snapshots", command(f"features {life} --kind raw --out {out}.csv")),
-        ("`onset`, a trend table", 6000, "rows", command(f"onset {root}/long{{n}}.csv --unit g")),
-        ("`predict`, a trend table", 6000, "rows", command(f"predict {root}/long{{n}}.csv")),
-        ("`predict`, 30 CSV files", 30_000, "samples", command(f"predict {root}/wide{{n}}")),
-        (
-            "`features --kind imf`, the same",
-            30_000,
-            "samples",
-            command(f"features {root}/wide{{n}} --kind imf --out {out}.csv"),
-        ),
-        (
-            "`ceemdan`, with its noise",
-            30_000,
-            "samples",
-            NUMPY + "from rul_nb.signals.ceemdan import ceemdan; ceemdan(noise(size={n}))",
-        ),
-        ("`train`", 10, "bearings", fleet),
-        ("`Monitor.update`, with a model", 300, "snapshots", NUMPY + MONITOR),
-        ("DK-Mamba: a tenth of an epoch, then predicting", 6000, "snapshots", NUMPY + NETWORK),
+        *((name, size, unit, command(words)) for name, size, unit, words in commands),
+        (READ_CSV, 50, "points", f"import pandas; pandas.read_csv('{export}')"),
+        ("`ceemdan`, with its noise", 10_000, "samples", START + "rul.ceemdan(noise(size={n}))"),
+        ("`train`", 6, "bearings", START + f"rul.train({failed})"),
+        ("`Monitor.update`, with a model", 100, "snapshots", START + MONITOR),
+        ("`dk_mamba_plus`: one epoch, then predicting", 300, "snapshots", START + NETWORK),
     ]
 
 
-def write_inputs(root: Path, lengths=(6000, 60_000), widths=(30_000, 300_000), fleet: int = 100) -> None:
-    for n in lengths:
-        (root / f"life{n}").mkdir()
-        for i, x in enumerate(Simulation(n, int(0.8 * n)).life()):
-            np.save(root / f"life{n}" / f"{i}.npy", x.astype(np.float32))
-        rms = np.interp(np.linspace(0, 1, n), np.linspace(0, 1, len(curve := simulated_rms(0))), curve)
-        pd.DataFrame({"time": pd.date_range("2025", periods=n, freq="min"), "rms": rms}).to_csv(
-            root / f"long{n}.csv", index=False
+def wearing(count: int, seed: int) -> np.ndarray:
+    """An RMS that is steady, and then rises fourfold over the last tenth to third of its life."""
+    random = np.random.default_rng(seed)
+    worn_share = random.uniform(0.1, 0.3)
+    wear = np.clip(np.linspace(0, 1, count) - 1 + worn_share, 0, None) / worn_share
+    return (4**wear * random.lognormal(0, 0.04, count)).round(3)
+
+
+def write_export(path: Path, points: int) -> None:
+    """A plant's long table, in the order of time. One point in ten is wearing."""
+    times = pd.date_range("2025", periods=8760, freq="h").strftime("%Y-%m-%d %H:%M:%S").to_numpy()
+    steady = np.random.default_rng(0).lognormal(0, 0.04, (len(times), points)).round(3)
+    steady[:, ::10] = np.transpose([wearing(len(times), seed) for seed in range(0, points, 10)])
+    names = np.array([f"P-{number:03}" for number in range(points)], object)
+    table = pa.table({"time": times.repeat(points), "point": np.tile(names, len(times)), "rms": steady.ravel()})
+    csv.write_csv(table, path, csv.WriteOptions(quoting_style="none"))
+
+
+def write_inputs(root: Path, lengths=(600, 6000), widths=(30_000, 300_000), fleet: int = 60) -> None:
+    for count in lengths:
+        (root / f"life{count}").mkdir()
+        for number, samples in enumerate(Simulation(count, int(0.8 * count)).life()):
+            np.save(root / f"life{count}" / f"{number}.npy", samples.astype(np.float32))
+    for width in widths:
+        (root / f"wide{width}").mkdir()
+        for number, samples in enumerate(Simulation(30, 25, samples=width).life()):
+            csv.write_csv(pa.table({"x": samples.round(4)}), root / f"wide{width}" / f"{number}.csv")
+    if not fleet:
+        return
+    for seed in range(fleet):
+        pd.DataFrame({"rms": wearing(600 + 17 * seed, seed)}).rename_axis("hours").to_csv(root / f"failed{seed}.csv")
+    for times in (1, 10):
+        write_export(root / f"export{50 * times}.csv", 50 * times)
+        samples = Simulation(samples=250_000 * times)(350).astype(np.float32)
+        wavfile.write(root / f"recording{len(samples)}.wav", 25_600, samples)
+        minutes = pd.date_range("2025", periods=10_000 * times, freq="min")
+        pd.DataFrame({"time": minutes, "rms": wearing(len(minutes), 0)}).to_csv(
+            root / f"trend{len(minutes)}.csv", index=False
         )
-    for n in widths:
-        (root / f"wide{n}").mkdir()
-        for i, x in enumerate(Simulation(30, 25, samples=n).life()):
-            (root / f"wide{n}" / f"{i}.csv").write_text("\n".join(map(str, x.round(4).tolist())))
-    for i in range(fleet):
-        pd.DataFrame({"rms": simulated_rms(i)}).rename_axis("hours").to_csv(root / f"trend{i}.csv")
 
 
 if __name__ == "__main__":
-    rows = []
+    rows, seconds_at_ten_times = [], {}
     with tempfile.TemporaryDirectory() as folder:
         write_inputs(Path(folder))
+        child(command(f"predict {folder}/trend10000.csv --model builtin"))  # compiles the kernels, once for an install
         for name, size, unit, code in cases(Path(folder)):
-            small, large = (child(code.format(n=n), RUL_NB_CACHE=f"{folder}/cache") for n in (size, 10 * size))
+            usual, large = (child(code.format(n=n), RUL_NB_CACHE=f"{folder}/cache") for n in (size, 10 * size))
             cells = {
                 title: f"{duration(seconds)}, {peak:.0f} MB"
-                for title, (seconds, peak) in (("Usual", small), ("Ten times", large))
+                for title, (seconds, peak) in (("Usual", usual), ("Ten times", large))
             }
             rows.append({"Work": name, "Usual size": f"{size:,} {unit}", **cells})
+            seconds_at_ten_times[name] = large[0]
     helping = "import contextlib\nwith contextlib.suppress(SystemExit): " + command("--help")
-    publish("scale", rows, f"`rul-nb --help` answers in {duration(child(helping)[0])}. {machine()}")
+    ratio = seconds_at_ten_times[FLEET] / seconds_at_ten_times[READ_CSV]
+    caption = (
+        f"At 500 points, `fleet` takes {ratio:.1f} times as long as `pandas.read_csv`. "
+        f"`rul-nb --help` answers in {duration(child(helping)[0])}."
+    )
+    publish("scale", rows, f"{caption} {machine()}")
