@@ -38,7 +38,7 @@ def _write_lives(folder: Path) -> None:
     wearing = Simulation(320, 240, samples=8192, spikes=0.01, seed=5)
     _write_snapshots(folder / "running", wearing, pd.date_range("2025", periods=295, freq="h"))
 
-# %% ../../nbs/internals/app/example.ipynb #30d76d2a
+# %% ../../nbs/internals/app/example.ipynb #a1d1d7c5
 def _velocity_logs(now: pd.Timestamp) -> dict[str, pd.DataFrame]:
     """Ninety days of hourly readings from four machines."""
     times = pd.date_range(end=now, periods=90 * 24, freq="h")
@@ -62,7 +62,7 @@ def _write_plant(folder: Path) -> None:
     now, rates = pd.Timestamp.now().floor("h"), as_geometry(GEOMETRY).fault_frequencies(RPM)
     days = pd.date_range(end=now, periods=90, freq="D")
     for seed, (name, onset) in enumerate({"simulated_pump": 62, "simulated_fan": None}.items()):
-        simulation = Simulation(170, onset, 12_800, 12_800.0, fault_hz=rates["outer_race"], seed=10 + seed)
+        simulation = Simulation(115, onset, 12_800, 12_800.0, fault_hz=rates["outer_race"], seed=10 + seed)
         _write_snapshots(folder / "plant" / name, simulation, days)
     logs = _velocity_logs(now)
     for name, log in logs.items():
