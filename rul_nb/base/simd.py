@@ -4,35 +4,63 @@
 
 # %% auto #0
 __all__ = ['Function', 'DOUBLES', 'SINGLES', 'BYTES', 'larger', 'add_integers', 'load', 'store', 'evens', 'odds', 'shifted',
-           'zip_low', 'zip_high', 'below', 'equal', 'dot', 'count_bits', 'load_word', 'exp2_product', 'kernel',
-           'inlined', 'Vector', 'aligned_zeros']
+           'zip_low', 'zip_high', 'below', 'equal', 'dot', 'count_bits', 'load_word', 'exp2_product', 'keep_compiled',
+           'kernel', 'inlined', 'Vector', 'aligned_zeros']
 
-# %% ../../nbs/internals/base/simd.ipynb #66ba7126
+# %% ../../nbs/internals/base/simd.ipynb #fc3f98fb
 import math
 import operator
+import sys
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, models, overload, register_model
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 DOUBLES, SINGLES, BYTES = 8, 32, 64
 
-# %% ../../nbs/internals/base/simd.ipynb #2a373b3b
+# %% ../../nbs/internals/base/simd.ipynb #540fadd7
+@cache
+def _note_no_cache() -> None:
+    advice = "set NUMBA_CACHE_DIR to a folder that can be written"
+    print(f"Note: compiled code cannot be kept, so each run starts slowly; {advice}.", file=sys.stderr)
+
+
+class _OptionalCache(FunctionCache):  # type: ignore[misc]
+    """numba's cache on disk, for a program that must still answer when the disk is full."""
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except OSError:
+            _note_no_cache()
+
+
+def keep_compiled(compiled: Function) -> Function:
+    """numba's `cache=True`, except in a notebook, where it would run stale code, and where nothing can be written."""
+    dispatcher: Any = compiled
+    if dispatcher.py_func.__module__ != "__main__":
+        try:
+            dispatcher._cache = _OptionalCache(dispatcher.py_func)  # what `Dispatcher.enable_caching` does
+        except RuntimeError:  # no folder can be written
+            _note_no_cache()
+    return compiled
+
+# %% ../../nbs/internals/base/simd.ipynb #2c646f53
 def kernel(function: Function, inline: bool = False) -> Function:
     """Compile `function` with numba. It releases the GIL and may reorder sums, but keeps NaN and infinity.
 
     A kernel cannot allocate arrays, and so does not pay for counting references to them.
     """
-    cache, liberties = function.__module__ != "__main__", {"contract", "reassoc", "nsz"}
-    compiler = numba.njit(
-        cache=cache, nogil=True, error_model="numpy", fastmath=liberties, _nrt=False, forceinline=inline
-    )
-    return cast(Function, compiler(function))
+    liberties = {"contract", "reassoc", "nsz"}
+    compiler = numba.njit(nogil=True, error_model="numpy", fastmath=liberties, _nrt=False, forceinline=inline)
+    return keep_compiled(cast(Function, compiler(function)))
 
 
 def inlined(function: Function) -> Function:
