@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Mamba']
 
-# %% ../../nbs/06_mamba.ipynb #cc9ec944
+# %% ../../nbs/06_mamba.ipynb #9b0f3a81
 import math
 from typing import cast
 
@@ -13,9 +13,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .scan import Scan, fused_block, selective_scan
+from .scan import Scan, fused_block, is_hooked, selective_scan
 
-# %% ../../nbs/06_mamba.ipynb #e26302d8
+# %% ../../nbs/06_mamba.ipynb #345d2b3f
 class Mamba(nn.Module):
     """Maps (batch, length, width) to the same shape, causally."""
 
@@ -24,7 +24,7 @@ class Mamba(nn.Module):
     def __init__(self, width: int, state: int = 32, conv: int = 4, expand: int = 2, scan: Scan | None = None) -> None:
         super().__init__()
         inner, rank = expand * width, math.ceil(width / 16)
-        self.scan, self.sizes = scan, (rank, state, state)
+        self.width, self.scan, self.sizes = width, scan, (rank, state, state)
         self.in_proj = nn.Linear(width, 2 * inner, bias=False)
         self.conv1d = nn.Conv1d(inner, inner, conv, padding=conv - 1, groups=inner)
         self.x_proj = nn.Linear(inner, sum(self.sizes), bias=False)
@@ -35,25 +35,33 @@ class Mamba(nn.Module):
         with torch.no_grad():
             self.dt_proj.weight.uniform_(-(rank**-0.5), rank**-0.5)
             self.dt_proj.bias.uniform_(math.log(0.001), math.log(0.1)).exp_().expm1_().log_()  # softplus, inverted
-
-    def plain(self, x: Tensor, scan: Scan = selective_scan) -> Tensor:
-        signal, gate = self.in_proj(x).chunk(2, -1)
-        u = F.silu(self.conv1d(signal.mT)[..., : x.shape[1]].mT)
-        step, B, C = self.x_proj(u).split(self.sizes, -1)
-        y = scan(u, F.softplus(self.dt_proj(step)), -self.A_log.exp(), B, C)
-        return F.linear((y + u * self.D) * F.silu(gate), self.out_proj.weight)
+        self._layers_as_built = self._layers()
 
     def forward(self, x: Tensor) -> Tensor:
-        usual = x.is_cpu and x.dtype == self.D.dtype == torch.float32 and x.shape[2:] == (self.in_proj.in_features,)
-        if self.scan or not usual or torch.is_autocast_enabled("cpu"):
-            return self.plain(x, self.scan or selective_scan)
-        to_step, to_B, to_C = self.x_proj.weight.T.split_with_sizes(self.sizes, 1)
-        matrices = (
-            *self.in_proj.weight.T.chunk(2, 1),
-            to_step @ self.dt_proj.weight.T,
-            to_B,
-            to_C,
-            self.out_proj.weight.T,
-        )
+        return self._fused(x) if self._can_fuse(x) else self.plain(x, self.scan or selective_scan)
+
+    def plain(self, x: Tensor, scan: Scan = selective_scan) -> Tensor:
+        """The block as drawn, layer by layer, around any scan."""
+        signal, gate = self.in_proj(x).chunk(2, -1)  # each is (batch, length, inner)
+        u = F.silu(self.conv1d(signal.mT)[..., : x.shape[1]].mT)  # cutting off the end keeps it causal
+        step, B, C = self.x_proj(u).split(self.sizes, -1)
+        delta, A = F.softplus(self.dt_proj(step)), -self.A_log.exp()
+        y = scan(u, delta, A, B, C) + u * self.D
+        result: Tensor = self.out_proj(y * F.silu(gate))
+        return result
+
+    def _layers(self) -> list[tuple[type, str]]:
+        return [(type(layer), layer.extra_repr()) for layer in self.children()]
+
+    def _can_fuse(self, x: Tensor) -> bool:
+        float32_on_cpu = x.is_cpu and x.dtype == self.D.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+        as_built = self._layers() == self._layers_as_built and not any(map(is_hooked, self.children()))
+        return self.scan is None and float32_on_cpu and x.shape[2:] == (self.width,) and as_built
+
+    def _fused(self, x: Tensor) -> Tensor:
+        to_signal, to_gate = self.in_proj.weight.T.chunk(2, 1)
+        to_rank, to_B, to_C = self.x_proj.weight.T.split_with_sizes(self.sizes, 1)
+        to_step, to_output = to_rank @ self.dt_proj.weight.T, self.out_proj.weight.T
         biases = torch.stack([self.D, self.dt_proj.bias, cast(Tensor, self.conv1d.bias)])
-        return fused_block(x, *matrices, -self.A_log.exp(), torch.cat([biases, self.conv1d.weight[:, 0].T]))
+        vectors = torch.cat([biases, self.conv1d.weight[:, 0].T])
+        return fused_block(x, to_signal, to_gate, to_step, to_B, to_C, to_output, -self.A_log.exp(), vectors)
