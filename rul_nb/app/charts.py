@@ -68,15 +68,17 @@ def date_axis(first_day: float, last_day: float) -> Axis:
         labels[float(value)] = moment.strftime("%d %b" if is_new_day else pattern)
     return Axis(first_day, last_day, labels, f"{start:%d %b %Y %H:%M} to {end:%d %b %Y %H:%M}")
 
-# %% ../../nbs/internals/app/charts.ipynb #6585f482
+# %% ../../nbs/internals/app/charts.ipynb #238b9b1e
 def _extremes(x: Floats, y: Floats, columns: int) -> tuple[Floats, Floats]:
     """For shares `x` in rising order: the points that are least and most in their column, or a NaN if it has none."""
     column = (x * columns).astype(int)
     first = np.flatnonzero(np.diff(column, prepend=-1))
-    ends = np.r_[first[1:], len(x)] - 1
-    least = np.lexsort((np.nan_to_num(y, nan=np.inf), column))[first]
-    most = np.lexsort((np.nan_to_num(y, nan=-np.inf), column))[ends]
-    kept = np.unique(np.r_[least, most, len(x) - 1])
+    counts, wanted = np.diff(first, append=len(x)), [[len(x) - 1]]
+    for extreme in (np.fmin, np.fmax):
+        value = np.repeat(extreme.reduceat(y, first), counts)
+        hits = np.flatnonzero((y == value) | np.isnan(value))
+        wanted.append(hits[np.searchsorted(hits, first)].tolist())
+    kept = np.unique(np.concatenate(wanted))
     return x[kept], y[kept]
 
 

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Command', 'parser', 'printable', 'main']
 
-# %% ../../nbs/internals/app/cli.ipynb #d02d7b29
+# %% ../../nbs/internals/app/cli.ipynb #d140446e
 import json
+import os
 import sys
 import warnings
 from argparse import ArgumentParser
@@ -156,10 +157,19 @@ def parser() -> ArgumentParser:
     _study_commands(command, reading)
     return top
 
-# %% ../../nbs/internals/app/cli.ipynb #30873d2b
+# %% ../../nbs/internals/app/cli.ipynb #28264949
 def printable(text: str) -> str:
     """The text with an escape in place of each character that a terminal would act on, as a file's name may hold."""
     return "".join(letter if letter.isprintable() or letter == "\n" else ascii(letter)[1:-1] for letter in text)
+
+
+def _show(text: str) -> None:
+    """Print a result, whatever the terminal's encoding, and even if its reader stops early, as `head` does."""
+    encoding = sys.stdout.encoding or "utf-8"
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -178,7 +188,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         problem = "interrupted; finished work is cached, so run it again to go on"
     else:
-        print(json.dumps(result.data) if args.json else printable(result.text))
+        _show(json.dumps(result.data) if args.json else printable(result.text))
         return int(result.status)
     print(f"rul-nb: {printable(problem)}", file=sys.stderr)
     return 1

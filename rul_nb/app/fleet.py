@@ -200,7 +200,7 @@ def _find_points(
         found[f"{name} {number}" if name in found or name == "bearing" else name] = source
     return found
 
-# %% ../../nbs/internals/app/fleet.ipynb #c71d619e
+# %% ../../nbs/internals/app/fleet.ipynb #93a2d378
 @dataclass(frozen=True, eq=False)
 class Point:
     """One bearing of a fleet."""
@@ -255,11 +255,12 @@ def _silent_marked(points: list[Point]) -> list[Point]:
             action += "" if point.summary.severity == "ok" else f" {point.summary.action}"
             summary = replace(point.summary, condition=condition, action=action, is_blind=True)
             note = "Its readings stop well before the fleet's newest, so this verdict is old."
-            point = replace(point, summary=summary, record=point.record | {"notes": [*point.record["notes"], note]})
+            record = point.record | {"silent": True, "notes": [*point.record["notes"], note]}
+            point = replace(point, summary=summary, record=record)
         marked.append(point)
     return marked
 
-# %% ../../nbs/internals/app/fleet.ipynb #30a010db
+# %% ../../nbs/internals/app/fleet.ipynb #0c727919
 @dataclass(frozen=True, eq=False, repr=False)
 class Fleet:
     """The points, worst first, and what was left out."""
@@ -301,7 +302,7 @@ class Fleet:
         parts = [f"{counts[severity]} {state}" for severity, state in words.items() if counts[severity]]
         if unjudged := len(self) - counts.total():
             parts.append(f"{unjudged} not judged")
-        silent = sum(point.summary.condition.startswith("silent") for point in self.points)
+        silent = sum(bool(point.record.get("silent")) for point in self.points)
         return ", ".join(parts) + (f"; {silent} of them silent." if silent else ".")
 
     def notes_on_points(self) -> list[str]:
@@ -356,7 +357,7 @@ class Fleet:
         """Write the page to one self-contained file."""
         write_text(path, self.page())
 
-# %% ../../nbs/internals/app/fleet.ipynb #5531b7b4
+# %% ../../nbs/internals/app/fleet.ipynb #6d68b4cf
 def _predict(
     name: str, source: Any, options: Options, load: Callable[[Any], Any], settings: dict[str, Any]
 ) -> Prediction:
@@ -380,7 +381,7 @@ def _judge(make: Callable[[], Prediction], model: Any) -> Point:
     hours = prediction.source.hours
     interval_h = 0.0 if hours is None or len(hours) < 2 else float(np.quantile(np.diff(hours[-200:]), 0.95))
     summary = summarise(prediction, Path(model).name if isinstance(model, str | Path) else "")
-    return Point(summary, record_of(prediction) | {"error": None}, make, interval_h)
+    return Point(summary, record_of(prediction) | {"silent": False, "error": None}, make, interval_h)
 
 
 def fleet(

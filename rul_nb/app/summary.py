@@ -73,7 +73,7 @@ def what_was_read(bearing: Bearing) -> dict[str, str]:
         read["Sampling rate"] = f"{channel.fs:,g} Hz" if channel.fs else "not known"
     return read
 
-# %% ../../nbs/internals/app/summary.ipynb #64bf5fe5
+# %% ../../nbs/internals/app/summary.ipynb #13324ced
 @dataclass(frozen=True)
 class Summary:
     """A verdict in a few words for each question. What does not apply is empty."""
@@ -108,21 +108,21 @@ def _start_of_stretch(column: pd.Series) -> int:
     return int(np.flatnonzero(codes != codes[-1]).max(initial=-1)) + 1
 
 
-def _since(prediction: Prediction) -> tuple[str, str]:
+def _since(prediction: Prediction) -> tuple[str, dict[str, str]]:
     """When the trouble began: in short, and in full."""
     now, source = prediction.latest, prediction.source
     if now["severity"] == "ok":
-        return "", ""
+        return "", {}
     severity_began = _start_of_stretch(prediction.table.severity)
     began = now["alarm"] - 1 if now["alarm"] else severity_began
     full = when(source, began)
     if source.hours is not None and began < len(source) - 1:
         full += f", {duration_text(source.hours[-1] - source.hours[began])} before the last reading"
     if now["severity"] == "danger" and severity_began > began:
-        full += f". In danger since {when(source, severity_began)}"
-    return when(source, began), full
+        return when(source, began), {"Since": full, "In danger since": when(source, severity_began)}
+    return when(source, began), {"Since": full}
 
-# %% ../../nbs/internals/app/summary.ipynb #3b342594
+# %% ../../nbs/internals/app/summary.ipynb #7ef58f7a
 def _time_left(prediction: Prediction) -> tuple[str, dict[str, str]]:
     """The early bound of the forecast, and every forecast in full."""
     row, facts, short = prediction.last_running, {}, ""
@@ -178,7 +178,7 @@ def summarise(prediction: Prediction, model_name: str = "") -> Summary:
     """A prediction at a glance. `model_name` is what the user calls its model."""
     now, source, running = prediction.latest, prediction.source, prediction.last_running
     (since, since_in_full), (time_left, forecasts) = _since(prediction), _time_left(prediction)
-    facts = ({"Since": since_in_full} if since else {}) | forecasts | {"Defect": _defect(prediction)}
+    facts = since_in_full | forecasts | {"Defect": _defect(prediction)}
     age_h = hours_ago(now["last_reading"])
     facts["Last reading"] = when(source, -1) + ("" if age_h is None else f", {duration_text(age_h)} ago")
     facts |= _last_level(prediction)
