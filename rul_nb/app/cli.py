@@ -108,12 +108,12 @@ def _model_commands(command: Command, reading: ArgumentParser) -> None:
     add("--latex", action="store_true", help="print the table as LaTeX")
     add("--out", type=Path, metavar="FOLDER", help="write the summary as CSV and LaTeX, every metric and every curve")
 
-# %% ../../nbs/internals/app/cli.ipynb #66ce937e
+# %% ../../nbs/internals/app/cli.ipynb #59dfd2e2
 def _study_commands(command: Command, reading: ArgumentParser) -> None:
     add = command("onset", "where degradation began in a finished life", reading)
     add("path", type=Path, help=_PATH)
     add("--method", type=str.lower, choices=["dpv", "dual", "threshold", "rms", "kurtosis"], default="dpv")
-    add("--signal", choices=["enhanced", "raw"], default="enhanced", help="raw skips CEEMDAN")
+    add("--signal", choices=["enhanced", "raw"], help="default: enhanced; raw skips CEEMDAN")
     add("--finished", action="store_true", help="accept a life that is shorter than the published one of its name")
     add("--workers", type=int, help="default: all cores")
 

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Result', 'features', 'onset', 'train', 'benchmark', 'predict', 'fleet', 'diagnose', 'download', 'example', 'reports']
 
-# %% ../../nbs/internals/app/commands.ipynb #286cf146
+# %% ../../nbs/internals/app/commands.ipynb #b05dd3ef
 import json
+import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
@@ -28,7 +29,7 @@ class Result:
     text: str
     status: int = 0
 
-# %% ../../nbs/internals/app/commands.ipynb #66827c0a
+# %% ../../nbs/internals/app/commands.ipynb #aa220599
 def _options(args: Namespace) -> Options:
     return Options(**{field.name: getattr(args, field.name) for field in fields(Options)})
 
@@ -38,11 +39,38 @@ def _tell(notes: Iterable[str]) -> None:
         print(f"Note: {printable(note)}", file=sys.stderr)
 
 
+def _sentences(read: dict[str, str]) -> str:
+    return ". ".join(f"{title}: {words}" for title, words in read.items()) + "."
+
+
+def _read_text(bearing: Bearing) -> str:
+    from rul_nb.app.summary import what_was_read
+
+    return _sentences(what_was_read(bearing))
+
+
+def _read_record(bearing: Bearing, notes: Iterable[str]) -> dict[str, Any]:
+    """What was read of a bearing, and what was left out, under the keys of `predict`."""
+    import pandas as pd
+
+    ends = [None, None] if bearing.dates is None else [pd.Timestamp(bearing.dates[at]).isoformat() for at in (0, -1)]
+    channel = {"name": bearing.name, "channel": bearing.channels[0].name, "unit": bearing.unit, "fs": bearing.fs}
+    span = {"snapshots": len(bearing), "first_reading": ends[0], "last_reading": ends[1]}
+    return channel | span | {"notes": list(notes)}
+
+
+def _notes_on_one_channel(bearing: Bearing) -> list[str]:
+    """The bearing's notes, for a command that reads only its first channel."""
+    first, *others = (channel.name for channel in bearing.channels)
+    left_out = f"Only channel {first} is read, and not {', '.join(others)}; --channel chooses."
+    return [*bearing.notes, left_out] if others else list(bearing.notes)
+
+
 def _files(path: Path, bearing: Bearing) -> list[Path]:
     """The files that a bearing was read from."""
     return list(bearing.sources) if path.is_dir() else [path]
 
-# %% ../../nbs/internals/app/commands.ipynb #40cb7f1a
+# %% ../../nbs/internals/app/commands.ipynb #4834ae5c
 def features(args: Namespace) -> Result:
     from rul_nb.features.tables import describe, in_float32, write_table
 
@@ -55,30 +83,36 @@ def features(args: Namespace) -> Result:
         write_table(table, args.out, describe(args.kind))
     else:
         write_text(args.out, table.to_csv(index=False, lineterminator="\n"))
-    _tell([*bearing.notes, *([f"This is not a whole life: {bearing.cut_short}."] if bearing.cut_short else [])])
+    notes = _notes_on_one_channel(bearing)
+    if bearing.cut_short:
+        notes.append(f"This is not a whole life: {bearing.cut_short}.")
     if not bearing.unit:
-        _tell(["The unit is not known, so features are in the unit of the files; --unit converts to g."])
-    result = {"snapshots": len(table), "columns": list(table), "out": str(args.out)}
-    return Result(result, f"Wrote {len(table)} rows to {args.out}")
+        notes.append("The unit is not known, so features are in the unit of the files; --unit converts to g.")
+    _tell(notes)
+    result = _read_record(bearing, notes) | {"columns": list(table), "out": str(args.out)}
+    return Result(result, f"Wrote {len(table)} rows to {args.out}\n{_read_text(bearing)}")
 
 
 def onset(args: Namespace) -> Result:
     from rul_nb.onset.dpv import METHODS, depends_on_unit, detect, onset_features
 
     bearing = open_bearing(args.path, _options(args))
+    signal, notes = args.signal or "enhanced", _notes_on_one_channel(bearing)
+    if args.signal and not bearing.has_waveforms:
+        notes.append("A table's levels are taken as they are, since --signal needs waveforms.")
     if bearing.cut_short and not args.finished:
         raise InputError(f"not a whole life: {bearing.cut_short}. If it did end there, say --finished")
-    found = detect(onset_features(bearing, args.signal, args.workers), args.method)
-    if depends_on_unit(bearing, found, args.signal):
+    found = detect(onset_features(bearing, signal, args.workers), args.method)
+    if depends_on_unit(bearing, found, signal):
         raise InputError(
             f"{args.path}: the onset depends on the unit, which the files do not name; say --unit g or --unit m/s2"
         )
-    _tell(bearing.notes)
+    _tell(notes)
     where = f"the onset at snapshot {found.snapshot} of" if found.snapshot else "no onset in"
-    result = {"snapshots": len(bearing), "onset": found.snapshot, "method": args.method}
-    return Result(result, f"{METHODS[args.method]} finds {where} {len(bearing)} snapshots.")
+    result = _read_record(bearing, notes) | {"onset": found.snapshot, "method": args.method}
+    return Result(result, f"{METHODS[args.method]} finds {where} {len(bearing)} snapshots.\n{_read_text(bearing)}")
 
-# %% ../../nbs/internals/app/commands.ipynb #900ebc1b
+# %% ../../nbs/internals/app/commands.ipynb #d7bc98bd
 def _open_all(args: Namespace) -> tuple[list[Bearing], list[Bearing], list[Path]]:
     """The `--failed` and the `--running` bearings, each named by its path, and all their files."""
     opened: dict[bool, list[Bearing]] = {True: [], False: []}
@@ -110,7 +144,9 @@ def train(args: Namespace) -> Result:
     else:
         lines.append(f"It has not been scored; for that, run: rul-nb benchmark {args.method} --failed ...")
     result = {"out": str(args.out), "method": args.method, "failed": len(failed), "running": len(running)}
-    return Result(result | {"scores": scores}, "\n".join(lines))
+    read = [_read_record(bearing, bearing.notes) for bearing in (*failed, *running)]
+    lines += [_read_text(bearing) for bearing in (*failed, *running)]
+    return Result(result | {"scores": scores, "read": read}, "\n".join(lines))
 
 
 def benchmark(args: Namespace) -> Result:
@@ -137,9 +173,10 @@ def benchmark(args: Namespace) -> Result:
     if args.out:
         results.save(args.out)
     summary = json.loads(results.summary().reset_index().to_json(orient="records"))
-    return Result({"summary": summary, "notes": list(results.notes)}, results.latex() if args.latex else repr(results))
+    result = {"summary": summary, "notes": list(results.notes)}
+    return Result(result | {"latex": results.latex()}, results.latex()) if args.latex else Result(result, repr(results))
 
-# %% ../../nbs/internals/app/commands.ipynb #4dc5ca12
+# %% ../../nbs/internals/app/commands.ipynb #99f85817
 def _judging(args: Namespace) -> dict[str, Any]:
     """The options of a verdict that were given, as `predict` and `fleet` take them."""
     from rul_nb.monitor.defects import as_geometry
@@ -147,10 +184,6 @@ def _judging(args: Namespace) -> dict[str, Any]:
     given = {name: getattr(args, name) for name in ("rpm", "alert", "danger", "since", "until")}
     given["geometry"] = as_geometry(" ".join(args.geometry)) if args.geometry else None
     return {name: value for name, value in given.items() if value is not None}
-
-
-def _read_line(read: dict[str, str]) -> str:
-    return ". ".join(f"{title}: {words}" for title, words in read.items()) + "."
 
 
 def predict(args: Namespace) -> Result:
@@ -170,7 +203,7 @@ def predict(args: Namespace) -> Result:
         write_page(prediction, args.report, model_name)
     _tell(prediction.notes)
     summary = summarise(prediction, model_name)
-    lines = [prediction.verdict, *prediction.track_record, _read_line(summary.read)]
+    lines = [prediction.verdict, *prediction.track_record, _sentences(summary.read)]
     return Result(record_of(prediction), "\n".join(lines), 3 if reaches(summary.severity, args.fail_on) else 0)
 
 
@@ -196,7 +229,6 @@ def fleet(args: Namespace) -> Result:
 
 
 def diagnose(args: Namespace) -> Result:
-    from rul_nb.app.summary import what_was_read
     from rul_nb.monitor import defects
 
     diagnosis = defects.diagnose(args.path, args.rpm, " ".join(args.geometry), _options(args))
@@ -204,12 +236,16 @@ def diagnose(args: Namespace) -> Result:
     lines = [diagnosis.verdict]
     if diagnosis.examination:
         lines += ["", diagnosis.table.to_string(float_format="{:.1f}".format), ""]
-    return Result(diagnosis.record(), "\n".join([*lines, _read_line(what_was_read(diagnosis.source))]))
+    return Result(
+        _read_record(diagnosis.source, []) | diagnosis.record(), "\n".join([*lines, _read_text(diagnosis.source)])
+    )
 
-# %% ../../nbs/internals/app/commands.ipynb #4e4e3703
+# %% ../../nbs/internals/app/commands.ipynb #b4a131bb
 def download(args: Namespace) -> Result:
     from rul_nb.data.download import download as fetch
 
+    if args.no_verify and not args.archive:
+        raise InputError("--no-verify is for archives that you fetched by hand; name them with --archive")
     folder = fetch(args.dataset, args.archive, not args.no_verify)
     return Result({"folder": str(folder)}, f"The data set is in {folder}")
 
@@ -218,9 +254,8 @@ def example(args: Namespace) -> Result:
     from rul_nb.app.example import write_example
 
     folder = write_example(args.folder)
-    return Result(
-        {"folder": str(folder)}, f"Wrote simulated bearings to {folder}: five failed, one running, and a plant"
-    )
+    words = ["rul-nb", "fleet", folder / "plant", "--settings", folder / "plant.csv", "--report", folder / "plant.html"]
+    return Result({"folder": str(folder)}, f"Wrote simulated bearings to {folder}. Try:\n{shlex.join(map(str, words))}")
 
 
 def reports(args: Namespace) -> Result:
