@@ -18,7 +18,7 @@ from torch.nn import functional as F
 
 from ..base.errors import InputError
 
-# %% ../../nbs/08_detail_encoder.ipynb #1ad6f84d
+# %% ../../nbs/08_detail_encoder.ipynb #69d49d9a
 class Wavelet(nn.Module):
     """The periodic one-level transform along the length of (batch, length, channels)."""
 
@@ -29,7 +29,8 @@ class Wavelet(nn.Module):
         if name not in pywt.wavelist(kind="discrete") or not (wavelet := pywt.Wavelet(name)).orthogonal:
             raise InputError(f"the wavelet must be an orthogonal one, such as haar, db4 or sym4, not {name!r}")
         self.length, half = length, (length + 1) // 2
-        matrix, rows = np.zeros((2, half, 2 * half)), np.arange(half)
+        matrix, rows = np.zeros((2, half, 2 * half)), np.arange(half)  # (band, row, step)
+        # Each row holds the filter's weights, two steps further along than the row before, and wrapped at the ends.
         for tap, pair in enumerate(zip(wavelet.dec_lo, wavelet.dec_hi, strict=True)):
             matrix[:, rows, (2 * rows + wavelet.dec_len // 2 - tap) % (2 * half)] += np.array(pair)[:, None]
         self.register_buffer("matrix", torch.tensor(matrix).float().flatten(0, 1), persistent=False)
@@ -85,7 +86,7 @@ def b_splines(x: Tensor, grid: int = 5) -> list[Tensor]:
     distances = ((place - centre).abs() for centre in range(-1, grid + 2))
     return [(F.relu(2 - s) ** 3 - 4 * F.relu(1 - s) ** 3) / 6 for s in distances]
 
-# %% ../../nbs/08_detail_encoder.ipynb #fa0cefde
+# %% ../../nbs/08_detail_encoder.ipynb #f8959243
 class KAN(nn.Module):
     """A KAN layer from `width` to `width` channels."""
 
@@ -95,6 +96,7 @@ class KAN(nn.Module):
         self.coefficients = nn.Linear(width * len(self.expand(torch.zeros(1))), width, bias=False)
 
     def expand(self, x: Tensor) -> list[Tensor]:
+        """Each basis function of every input."""
         return self.basis(x.tanh()) if self.squash else [*self.basis(x), F.silu(x)]
 
     def forward(self, x: Tensor) -> Tensor:

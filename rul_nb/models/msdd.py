@@ -9,7 +9,7 @@ __all__ = ['MSDD']
 import torch
 from torch import Tensor, nn
 
-# %% ../../nbs/07_msdd.ipynb #987d75eb
+# %% ../../nbs/07_msdd.ipynb #2bcd41f1
 class MSDD(nn.Module):
     """Maps (batch, length, channels) to a trend and a detail of that shape, which add up to the input."""
 
@@ -25,7 +25,7 @@ class MSDD(nn.Module):
         self.mix = nn.Linear(len(kernels) * channels, channels)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        filtered = torch.stack([scale(x.mT) for scale in self.scales], 1)
-        alpha = self.score(filtered.mean(-1).mean(1)).softmax(-1)
-        trend = self.mix((filtered * alpha[..., None, None]).flatten(1, 2).mT)
-        return trend, x - trend
+        filtered = torch.stack([scale(x.mT) for scale in self.scales], 1)  # Eq. 32: (batch, scales, channels, length)
+        alpha = self.score(filtered.mean(-1).mean(1)).softmax(-1)  # Eq. 33: (batch, scales)
+        trend = self.mix((filtered * alpha[..., None, None]).flatten(1, 2).mT)  # Eq. 35: (batch, length, channels)
+        return trend, x - trend  # Eq. 37
