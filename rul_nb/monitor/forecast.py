@@ -8,7 +8,7 @@ __all__ = ['MIN_FAILURES', 'FEWEST_TO_FIT', 'FEATURE_RECIPE', 'OLDEST', 'MIN_TRA
            'fit_prognosis', 'enough_failures', 'held_out_scores', 'typical_scores', 'HoursEstimator', 'Forest',
            'age_only_forest', 'forest_from_format_1', 'Degradation']
 
-# %% ../../nbs/internals/monitor/forecast.ipynb #c07c03fc
+# %% ../../nbs/internals/monitor/forecast.ipynb #1cb9d9db
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Self
@@ -19,13 +19,13 @@ import pandas as pd
 from ..base.arrays import Arrays, Flags, Floats
 from ..base.errors import InputError
 from ..data.bearing import Bearing
-from ..data.publishers import LEARNING_SET
+from ..data.publishers import LEARNING_SET, PHM2012_LIVES
 from ..evaluation.estimator import Estimator, as_bearings
 from ..evaluation.metrics import QUANTILES, challenge_score, hour_scores
 from ..features.extractors import BANDS, LEVEL_NAMES
 from .danger import Regression, examples_of, failure_examples, failure_inputs, fit_regression, record_text
 from .growth import follow_growth, is_degrading
-from .inputs import Tracker, follow_inputs
+from .inputs import CONDITIONS, Tracker, follow_inputs
 from .quantile_forest import QuantileForest, grow_forest
 from .rule import follow_alarm
 
@@ -38,7 +38,7 @@ ROWS_PER_BEARING = 300
 COLUMNS = (*QUANTILES, "rul_challenge_h")
 CALIBRATED_LEVELS = ("level_rms", "envelope_rms", *BANDS)
 
-# %% ../../nbs/internals/monitor/forecast.ipynb #85787327
+# %% ../../nbs/internals/monitor/forecast.ipynb #20e42d86
 @dataclass(frozen=True)
 class Design:
     """What the forest sees, and what it predicts."""
@@ -53,10 +53,10 @@ class Design:
         return np.column_stack([*([tracked] if self.levels else []), *([np.log(age)] if self.age else [])])
 
 
-OWN_MACHINES = Design(power=0.5, leaf=10, stretch=0.2)
+OWN_MACHINES = Design(power=0.25, leaf=25, stretch=0.25)
 AGE_ONLY = Design(power=0.0, levels=False, leaf=100)
 
-# %% ../../nbs/internals/monitor/forecast.ipynb #cb967468
+# %% ../../nbs/internals/monitor/forecast.ipynb #887081df
 @dataclass(frozen=True, eq=False)
 class History:
     """The snapshots of one bearing at which a prediction is made."""
@@ -75,7 +75,7 @@ class History:
 def history(bearing: Bearing, columns: Sequence[str]) -> History:
     """Follow these levels of a bearing, the RMS first, through its life."""
     tracked, _ = follow_inputs(bearing, columns, {})
-    known = np.isfinite(tracked).all(axis=1)
+    known = np.isfinite(tracked[:, 0])
     if known.sum() < MIN_TRACKED:
         raise InputError(
             f"{bearing.name} has {known.sum()} running snapshots after the learning period, "
@@ -85,7 +85,7 @@ def history(bearing: Bearing, columns: Sequence[str]) -> History:
     remaining = age[-1] - age + np.median(np.diff(age)) / 2
     return History(bearing.name, bool(bearing.failed), age, remaining, tracked[known])
 
-# %% ../../nbs/internals/monitor/forecast.ipynb #5b34228b
+# %% ../../nbs/internals/monitor/forecast.ipynb #bf94fc47
 @dataclass(frozen=True, eq=False)
 class Prognosis:
     """A forest with the calibrated level of its distribution for each of the `COLUMNS`."""
@@ -93,10 +93,16 @@ class Prognosis:
     design: Design
     forest: QuantileForest
     levels: Floats
+    stand_ins: Floats  # inputs of training lives, one for each operating condition among them
 
     def hours(self, tracked: Floats, age: Floats) -> Floats:
-        """The (rows, COLUMNS) remaining hours."""
-        z = self.forest.quantiles(self.design.inputs(tracked, age), self.levels)
+        """The (rows, COLUMNS) remaining hours. An unknown speed or load may be any of those that were trained on."""
+        x, z = self.design.inputs(tracked, age), np.empty((len(age), len(self.levels)))
+        unsure = np.isnan(x).any(axis=1)
+        z[~unsure] = self.forest.quantiles(x[~unsure], self.levels)
+        if unsure.any():
+            first, *others = (np.where(np.isnan(x[unsure]), stand_in, x[unsure]) for stand_in in self.stand_ins)
+            z[unsure] = self.forest.quantiles(first, self.levels, *others)
         return np.asarray(np.exp(z + self.design.power * np.log(age)[:, None]))
 
 
@@ -120,10 +126,15 @@ def folds(histories: Sequence[History], most: int) -> list[tuple[list[History], 
     groups = [failed[start::most] for start in range(min(most, len(failed)))]
     return [([life for life in histories if life not in group], group) for group in groups]
 
-# %% ../../nbs/internals/monitor/forecast.ipynb #6d87cf38
+# %% ../../nbs/internals/monitor/forecast.ipynb #b1b2115c
 def fit_prognosis(histories: Sequence[History], design: Design = OWN_MACHINES, seed: int = 0) -> Prognosis:
     """Grow and calibrate a model. The order of the bearings does not matter."""
-    thinned = sorted((life.thinned() for life in histories), key=lambda life: (life.age[-1], life.tracked.sum()))
+    thinned = [life.thinned() for life in histories]
+    usable = np.isfinite(np.concatenate([life.tracked for life in thinned])).all(axis=0)  # a speed that all lives have
+    thinned = [replace(life, tracked=np.where(usable, life.tracked, 0)) for life in thinned]
+    thinned.sort(key=lambda life: (life.age[-1], life.tracked.sum()))
+    by_condition = {tuple(life.tracked[-1, -len(CONDITIONS) :]): life for life in thinned}
+    stand_ins = np.array([design.inputs(life.tracked, life.age)[-1] for life in by_condition.values()])
     candidates = np.linspace(0.05, 0.65, 13)
     true_levels, over_truth = [], []
     for rest, unseen in folds(thinned, 5):
@@ -132,7 +143,7 @@ def fit_prognosis(histories: Sequence[History], design: Design = OWN_MACHINES, s
         over_truth.append(np.exp(forest.quantiles(x, candidates) - z[:, None]))
     levels = np.quantile(true_levels, list(QUANTILES.values())).clip(1e-4, 1 - 1e-4)
     earned = np.vectorize(challenge_score)(1.0, np.concatenate(over_truth)).mean(axis=0)
-    return Prognosis(design, _grow(thinned, design, seed), np.append(levels, candidates[earned.argmax()]))
+    return Prognosis(design, _grow(thinned, design, seed), np.append(levels, candidates[earned.argmax()]), stand_ins)
 
 
 def enough_failures(count: int, least: int = MIN_FAILURES) -> None:
@@ -160,7 +171,7 @@ def typical_scores(scores: pd.DataFrame) -> dict[str, float]:
         for name, values in scores.items()
     }
 
-# %% ../../nbs/internals/monitor/forecast.ipynb #88481bf7
+# %% ../../nbs/internals/monitor/forecast.ipynb #f4711e3d
 def _common_rate(bearings: Sequence[Bearing]) -> float | None:
     first = bearings[0]
     for bearing in bearings:
@@ -181,7 +192,6 @@ def _at_hand(bearing: Bearing, columns: tuple[str, ...]) -> tuple[str, ...]:
 class HoursEstimator(Estimator):
     """The base of the estimators that predict hours from levels."""
 
-    tuned_on: ClassVar = frozenset(("phm2012", name) for name in LEARNING_SET)
     columns: tuple[str, ...] = LEVEL_NAMES
 
     def inputs(self, bearing: Bearing) -> dict[str, pd.DataFrame]:
@@ -199,11 +209,12 @@ class HoursEstimator(Estimator):
         named = dict(zip(COLUMNS, table.T, strict=False))
         return pd.DataFrame({"rul_h": named["rul_h"]} | named)
 
-# %% ../../nbs/internals/monitor/forecast.ipynb #83e929f0
+# %% ../../nbs/internals/monitor/forecast.ipynb #70f7bf77
 @dataclass(kw_only=True)
 class Forest(HoursEstimator):
     """Remaining hours with a calibrated interval, for bearings like those that it was trained on."""
 
+    tuned_on: ClassVar = frozenset(("phm2012", name) for name in PHM2012_LIVES)
     design: Design = OWN_MACHINES
 
     def fit(self, bearings: Iterable[Bearing]) -> Self:
@@ -214,7 +225,7 @@ class Forest(HoursEstimator):
         histories = [history(bearing, self.columns) for bearing in lives]
         prognosis = fit_prognosis(histories, self.design, self.seed)
         self.state = {part.name: getattr(prognosis.forest, part.name) for part in fields(QuantileForest)}
-        self.state["levels"] = prognosis.levels
+        self.state |= {"levels": prognosis.levels, "stand_ins": prognosis.stand_ins}
         self.record = {
             "fs": fs,
             "longest_h": float(max(life.age[-1] for life in histories)),
@@ -256,8 +267,8 @@ class Forest(HoursEstimator):
         tracked, memory = self._follow_inputs(snapshots, memory)
         if getattr(self, "_built", (None,))[0] is not self.state:  # its histograms are worth keeping between calls
             forest = QuantileForest(**{part.name: self.state[part.name] for part in fields(QuantileForest)})
-            self._built = self.state, Prognosis(self.design, forest, self.state["levels"])
-        known = np.asarray(np.isfinite(tracked).all(axis=1))
+            self._built = self.state, Prognosis(self.design, forest, self.state["levels"], self.state["stand_ins"])
+        known = np.isfinite(tracked[:, 0])
         return self._table(known, self._built[1].hours(tracked[known], snapshots.age()[known])), memory
 
 
@@ -269,15 +280,17 @@ def age_only_forest() -> Forest:
 def forest_from_format_1(arrays: Arrays, about: dict[str, Any]) -> Forest:
     """The forest in a model file of format 1."""
     forest = Forest(design=Design(**about["design"]), columns=tuple(about["columns"]))
-    forest.state = {part.name: arrays[part.name] for part in fields(QuantileForest)} | {"levels": arrays["asked"]}
+    forest.state = {part.name: arrays[part.name] for part in fields(QuantileForest)}
+    forest.state |= {"levels": arrays["asked"], "stand_ins": np.zeros(0)}
     forest.record = {name: about[name] for name in ("fs", "longest_h", "scores", "recipe")}
     return forest
 
-# %% ../../nbs/internals/monitor/forecast.ipynb #d9d79955
+# %% ../../nbs/internals/monitor/forecast.ipynb #1aac38f3
 @dataclass(kw_only=True)
 class Degradation(HoursEstimator):
     """Remaining hours from the degradation alone, on any machine. It learns from each of `columns` as from a life."""
 
+    tuned_on: ClassVar = frozenset(("phm2012", name) for name in LEARNING_SET)
     columns: tuple[str, ...] = CALIBRATED_LEVELS
 
     def fit(self, bearings: Iterable[Bearing]) -> Self:

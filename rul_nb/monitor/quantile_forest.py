@@ -55,7 +55,7 @@ def _invert(below: Floats, edges: Floats, levels: Floats, quantiles: Floats) -> 
             share = (levels[column] - below[row, low]) / (below[row, high] - below[row, low])
             quantiles[row, column] = edges[low] + share * (edges[high] - edges[low])
 
-# %% ../../nbs/internals/monitor/quantile_forest.ipynb #15917213
+# %% ../../nbs/internals/monitor/quantile_forest.ipynb #082574c6
 @dataclass(frozen=True, eq=False)
 class QuantileForest(Trees):
     """Trees, with the leaf and the bin of every training row."""
@@ -72,19 +72,24 @@ class QuantileForest(Trees):
         shares = counts / np.bincount(self.leaves.ravel())[leaf]
         return np.searchsorted(leaf, np.arange(len(self.feature) + 1)), bins, shares.astype(np.float32)
 
-    def distribution(self, x: Floats) -> Floats:
-        """P(Z <= edge) for each row of `x` and each edge. Weight that outlasts every failure goes to the last bin."""
+    def distribution(self, x: Floats, *alternatives: Floats) -> Floats:
+        """P(Z <= edge) for each row of `x` and each edge. Weight that outlasts every failure goes to the last bin.
+
+        `alternatives` are other versions of the same rows, each as likely as `x`.
+        """
         weights, below = np.zeros((len(x), 2 * BINS), np.float32), np.ones((len(x), BINS + 1))
-        _weigh(self.descend(x), *self._histograms, weights)
+        for version in (x, *alternatives):
+            _weigh(self.descend(version), *self._histograms, weights)
         _kaplan_meier(weights, below)
         return below
 
-    def quantiles(self, x: Floats, levels: Floats) -> Floats:
+    def quantiles(self, x: Floats, levels: Floats, *alternatives: Floats) -> Floats:
         """The (rows, levels) quantiles of the target."""
         quantiles = np.empty((len(x), len(levels)))
         for start in range(0, len(x), ROWS_AT_ONCE):
             block = slice(start, start + ROWS_AT_ONCE)
-            _invert(self.distribution(x[block]), self.edges, levels, quantiles[block])
+            below = self.distribution(x[block], *(version[block] for version in alternatives))
+            _invert(below, self.edges, levels, quantiles[block])
         return quantiles
 
 # %% ../../nbs/internals/monitor/quantile_forest.ipynb #cb6adc9c
