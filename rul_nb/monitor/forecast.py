@@ -8,7 +8,7 @@ __all__ = ['MIN_FAILURES', 'FEWEST_TO_FIT', 'FEATURE_RECIPE', 'OLDEST', 'MIN_TRA
            'fit_prognosis', 'enough_failures', 'held_out_scores', 'typical_scores', 'HoursEstimator', 'Forest',
            'age_only_forest', 'forest_from_format_1', 'Degradation']
 
-# %% ../../nbs/internals/monitor/forecast.ipynb #1cb9d9db
+# %% ../../nbs/internals/monitor/forecast.ipynb #d2e46312
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Self
@@ -24,10 +24,11 @@ from ..evaluation.estimator import Estimator, as_bearings
 from ..evaluation.metrics import QUANTILES, challenge_score, hour_scores
 from ..features.extractors import BANDS, LEVEL_NAMES
 from .danger import Regression, examples_of, failure_examples, failure_inputs, fit_regression, record_text
-from .growth import follow_growth, is_degrading
+from .growth import GROWTH, follow_growth, is_degrading
 from .inputs import CONDITIONS, Tracker, follow_inputs
+from .levels import LEVELS
 from .quantile_forest import QuantileForest, grow_forest
-from .rule import follow_alarm
+from .watch import watch
 
 MIN_FAILURES = 4
 FEWEST_TO_FIT = 3  # what is left of those when one is held out
@@ -38,7 +39,7 @@ ROWS_PER_BEARING = 300
 COLUMNS = (*QUANTILES, "rul_challenge_h")
 CALIBRATED_LEVELS = ("level_rms", "envelope_rms", *BANDS)
 
-# %% ../../nbs/internals/monitor/forecast.ipynb #20e42d86
+# %% ../../nbs/internals/monitor/forecast.ipynb #81422200
 @dataclass(frozen=True)
 class Design:
     """What the forest sees, and what it predicts."""
@@ -48,15 +49,16 @@ class Design:
     levels: bool = True
     leaf: int = 30
     stretch: float = 0.0  # the standard deviation of the logarithm of the factor
+    lateness: float = 1.0  # over 1, the training rows crowd towards the end of a life
 
     def inputs(self, tracked: Floats, age: Floats) -> Floats:
         return np.column_stack([*([tracked] if self.levels else []), *([np.log(age)] if self.age else [])])
 
 
-OWN_MACHINES = Design(power=0.25, leaf=25, stretch=0.25)
+OWN_MACHINES = Design(power=0.25, leaf=25, stretch=0.25, lateness=1.7)
 AGE_ONLY = Design(power=0.0, levels=False, leaf=100)
 
-# %% ../../nbs/internals/monitor/forecast.ipynb #887081df
+# %% ../../nbs/internals/monitor/forecast.ipynb #00a71ef3
 @dataclass(frozen=True, eq=False)
 class History:
     """The snapshots of one bearing at which a prediction is made."""
@@ -67,8 +69,9 @@ class History:
     remaining: Floats
     tracked: Floats
 
-    def thinned(self) -> "History":
-        rows = np.linspace(0, len(self.age) - 1, ROWS_PER_BEARING).round().astype(int)
+    def thinned(self, lateness: float = 1.0) -> "History":
+        shares = 1 - np.linspace(1, 0, ROWS_PER_BEARING) ** lateness
+        rows = (shares * (len(self.age) - 1)).round().astype(int)
         return replace(self, age=self.age[rows], remaining=self.remaining[rows], tracked=self.tracked[rows])
 
 
@@ -85,7 +88,7 @@ def history(bearing: Bearing, columns: Sequence[str]) -> History:
     remaining = age[-1] - age + np.median(np.diff(age)) / 2
     return History(bearing.name, bool(bearing.failed), age, remaining, tracked[known])
 
-# %% ../../nbs/internals/monitor/forecast.ipynb #bf94fc47
+# %% ../../nbs/internals/monitor/forecast.ipynb #2686e13f
 @dataclass(frozen=True, eq=False)
 class Prognosis:
     """A forest with the calibrated level of its distribution for each of the `COLUMNS`."""
@@ -117,7 +120,8 @@ def _rows(histories: Sequence[History], design: Design, factor: Floats | float =
 def _grow(histories: Sequence[History], design: Design, seed: int) -> QuantileForest:
     failed = np.repeat([life.failed for life in histories], ROWS_PER_BEARING)
     factor = np.random.default_rng(seed).lognormal(0, design.stretch, len(failed))
-    return grow_forest(*_rows(histories, design, factor), failed, leaf=design.leaf, seed=seed)
+    thinned = [life.thinned(design.lateness) for life in histories]
+    return grow_forest(*_rows(thinned, design, factor), failed, leaf=design.leaf, seed=seed)
 
 
 def folds(histories: Sequence[History], most: int) -> list[tuple[list[History], list[History]]]:
@@ -126,24 +130,25 @@ def folds(histories: Sequence[History], most: int) -> list[tuple[list[History], 
     groups = [failed[start::most] for start in range(min(most, len(failed)))]
     return [([life for life in histories if life not in group], group) for group in groups]
 
-# %% ../../nbs/internals/monitor/forecast.ipynb #b1b2115c
+# %% ../../nbs/internals/monitor/forecast.ipynb #d847f1cf
 def fit_prognosis(histories: Sequence[History], design: Design = OWN_MACHINES, seed: int = 0) -> Prognosis:
     """Grow and calibrate a model. The order of the bearings does not matter."""
-    thinned = [life.thinned() for life in histories]
-    usable = np.isfinite(np.concatenate([life.tracked for life in thinned])).all(axis=0)  # a speed that all lives have
-    thinned = [replace(life, tracked=np.where(usable, life.tracked, 0)) for life in thinned]
-    thinned.sort(key=lambda life: (life.age[-1], life.tracked.sum()))
-    by_condition = {tuple(life.tracked[-1, -len(CONDITIONS) :]): life for life in thinned}
+    usable = np.all(
+        [np.isfinite(life.tracked).all(axis=0) for life in histories], axis=0
+    )  # a speed that all lives have
+    lives = [replace(life, tracked=np.where(usable, life.tracked, 0)) for life in histories]
+    lives.sort(key=lambda life: (life.age[-1], life.tracked.sum()))
+    by_condition = {tuple(life.tracked[-1, -len(CONDITIONS) :]): life for life in lives}
     stand_ins = np.array([design.inputs(life.tracked, life.age)[-1] for life in by_condition.values()])
     candidates = np.linspace(0.05, 0.65, 13)
     true_levels, over_truth = [], []
-    for rest, unseen in folds(thinned, 5):
-        forest, (x, z) = _grow(rest, design, seed), _rows(unseen, design)
+    for rest, unseen in folds(lives, 5):
+        forest, (x, z) = _grow(rest, design, seed), _rows([life.thinned() for life in unseen], design)
         true_levels += [np.interp(true, forest.edges, row) for true, row in zip(z, forest.distribution(x), strict=True)]
         over_truth.append(np.exp(forest.quantiles(x, candidates) - z[:, None]))
     levels = np.quantile(true_levels, list(QUANTILES.values())).clip(1e-4, 1 - 1e-4)
     earned = np.vectorize(challenge_score)(1.0, np.concatenate(over_truth)).mean(axis=0)
-    return Prognosis(design, _grow(thinned, design, seed), np.append(levels, candidates[earned.argmax()]), stand_ins)
+    return Prognosis(design, _grow(lives, design, seed), np.append(levels, candidates[earned.argmax()]), stand_ins)
 
 
 def enough_failures(count: int, least: int = MIN_FAILURES) -> None:
@@ -285,13 +290,16 @@ def forest_from_format_1(arrays: Arrays, about: dict[str, Any]) -> Forest:
     forest.record = {name: about[name] for name in ("fs", "longest_h", "scores", "recipe")}
     return forest
 
-# %% ../../nbs/internals/monitor/forecast.ipynb #1aac38f3
+# %% ../../nbs/internals/monitor/forecast.ipynb #8f7d344b
 @dataclass(kw_only=True)
 class Degradation(HoursEstimator):
     """Remaining hours from the degradation alone, on any machine. It learns from each of `columns` as from a life."""
 
     tuned_on: ClassVar = frozenset(("phm2012", name) for name in LEARNING_SET)
     columns: tuple[str, ...] = CALIBRATED_LEVELS
+
+    def inputs(self, bearing: Bearing) -> dict[str, pd.DataFrame]:
+        return {name: table.assign(rms=table.level_rms) for name, table in super().inputs(bearing).items()}
 
     def fit(self, bearings: Iterable[Bearing]) -> Self:
         failed = [bearing for bearing in as_bearings(bearings) if bearing.failed]
@@ -305,10 +313,20 @@ class Degradation(HoursEstimator):
 
     def follow(self, snapshots: Bearing, memory: Arrays) -> tuple[pd.DataFrame, Arrays]:
         self.require_fitted()
-        age, rms = snapshots.age(), snapshots.columns(["level_rms"]).level_rms
-        alarm, alarm_memory = follow_alarm(rms, age, rpm=snapshots.rpm, load=snapshots.load, memory=memory.get("alarm"))
-        growth, growth_memory = follow_growth(age, alarm["rise"], 0.0, is_degrading(alarm), memory.get("growth"))
+        age, (watched, memory) = snapshots.age(), watch(snapshots, memory)
+        deciding, growth = watched.columns, np.zeros(len(age), GROWTH)
+        degrading = is_degrading(deciding)
+        for number, channel in enumerate(watched.channels.values()):
+            for code, level in enumerate(LEVELS):
+                if level in channel:
+                    key, decides = (
+                        f"{number}.{level}.growth",
+                        (deciding["channel"] == number) & (deciding["level"] == code),
+                    )
+                    rise = np.log(channel[level] / channel[f"{level}_baseline"])
+                    rows, memory[key] = follow_growth(age, rise, 0.0, degrading & decides, memory.get(key))
+                    growth[decides] = rows[decides]
         known = np.isfinite(growth["peak"])
         regression, growth = Regression(self.state["line"], self.state["errors"]), growth[known]
         hours = regression.hours(failure_inputs(growth), growth["climb_h"], list(QUANTILES.values()))
-        return self._table(known, hours), {"alarm": alarm_memory, "growth": growth_memory}
+        return self._table(known, hours), memory

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['RUNG', 'RUNGS', 'HELD', 'LEAST_GAP', 'Records', 'GROWTH', 'follow_growth', 'is_degrading', 'follow_rise']
 
-# %% ../../nbs/internals/monitor/growth.ipynb #abadb600
+# %% ../../nbs/internals/monitor/growth.ipynb #9660884d
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..base.arrays import Flags, Floats
+from ..base.arrays import Arrays, Flags, Floats
 from ..base.simd import kernel
 from .rule import DEGRADING, follow_alarm
 
@@ -96,7 +96,7 @@ def _follow(memories: Any, hours: Floats, rise: Floats, danger: Floats, degradin
             mirrored = min(row.gap, 0.75 * memory.peak)
             row.mirror_h = (now - _passed_at(memory, memory.peak - mirrored)) * row.gap / max(mirrored, LEAST_GAP)
 
-# %% ../../nbs/internals/monitor/growth.ipynb #0cc1ac90
+# %% ../../nbs/internals/monitor/growth.ipynb #3237d8b2
 def follow_growth(
     hours: Floats, rise: Floats, danger_rise: Floats | float, degrading: Flags, memory: Floats | None = None
 ) -> tuple[Records, Floats]:
@@ -114,7 +114,7 @@ def follow_growth(
     return rows, memory
 
 
-def is_degrading(alarm: Records) -> Flags:
+def is_degrading(alarm: Records | Arrays) -> Flags:
     """Where the alarm's rows show a running bearing whose level has risen. One that was always high has no growth."""
     return np.asarray(alarm["risen"].astype(bool) & (alarm["state"] == DEGRADING))
 
