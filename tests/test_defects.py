@@ -86,7 +86,7 @@ IMPOSTORS = {
 
 @pytest.mark.parametrize("kind", IMPOSTORS)
 def test_other_faults_are_no_bearing_defect(kind):
-    for geometry, stated_rpm in ((BALLS, RPM), (ROLLERS, RPM), (ROLLERS, 1745)):
+    for geometry, stated_rpm in ((BALLS, RPM), (ROLLERS, RPM), (ROLLERS, 1745), (Geometry(8, 7.92, 34.55), 1805)):
         assert named(noise() + IMPOSTORS[kind], stated_rpm, geometry).defect is None
 
 
@@ -106,10 +106,17 @@ def test_a_recording_that_cannot_tell_says_so():
     for diagnosis, cause in (
         (named(samples[:1280]), "turns of the shaft"),
         (named(samples[::16], fs=FS / 16), "samples a second"),
+        (named(tone(50) + noise() / 50), "mains hum"),
+        (named(np.ones(FS)), "frozen"),
     ):
         assert (
             not diagnosis.record()["resolved"] and "Cannot tell" in diagnosis.verdict and cause in diagnosis.notes[-1]
         )
+
+
+def test_a_clipped_and_padded_recording_is_still_named_and_the_sensor_is_too():
+    diagnosis = named(np.r_[(noise() + defect("outer_race")).clip(-0.4, 0.4), np.zeros(FS)])
+    assert diagnosis.defect == "outer_race" and "clipped" in str(diagnosis.notes) and "padded" in str(diagnosis.notes)
 
 
 def test_the_answer_depends_on_neither_unit_nor_offset_nor_length():

@@ -12,7 +12,7 @@ __all__ = ['DEFECT_WORDS', 'DEFECTS', 'POINTS_PER_LINE', 'HARMONICS', 'SPEED_TOL
            'Diagnosis', 'examination_notes', 'open_recording', 'diagnose', 'DefectScores', 'bearing_defect_scores',
            'confirm_defects']
 
-# %% ../../nbs/15_defects.ipynb #70493471
+# %% ../../nbs/15_defects.ipynb #3c36f8a1
 import math
 import re
 from collections.abc import Sequence
@@ -28,6 +28,7 @@ from ..base.arrays import Floats, as_series
 from ..base.errors import InputError
 from ..data.bearing import Bearing
 from ..data.options import Options
+from .levels import BLINDING_FAULTS, SENSOR_FAULTS, WatchedLevels, without_padding
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -248,11 +249,11 @@ def measured_rpm(spectra: Spectra, rpm: float) -> float | None:
             return 60 * shaft_hz
     return None
 
-# %% ../../nbs/15_defects.ipynb #56e26618
+# %% ../../nbs/15_defects.ipynb #311e1445
 def _is_multiple(rate_hz: float, base_hz: float, spectra: Spectra) -> bool:
     """Whether a rate is a whole multiple of `base_hz`, as nearly as that can be measured."""
     multiple = max(1, round(rate_hz / base_hz))
-    return abs(rate_hz / multiple - base_hz) < max(0.003 * base_hz, 0.08 * spectra.resolution_hz)
+    return abs(rate_hz / multiple - base_hz) < max(0.004 * base_hz, 0.09 * spectra.resolution_hz)
 
 
 def machine_cause(spectra: Spectra, rate_hz: float, shaft_hz: float) -> str:
@@ -290,7 +291,7 @@ def other_speed(spectra: Spectra, rate_hz: float, shaft_hz: float, geometry: Geo
             return f"the {DEFECT_WORDS[part]} at {60 * fitting_hz:.0f} rpm, where the shaft seems to turn"
     return ""
 
-# %% ../../nbs/15_defects.ipynb #dbe6291c
+# %% ../../nbs/15_defects.ipynb #a6981617
 CLEAR_SCORE = {"outer_race": 6.0, "inner_race": 13.0, "rolling_element": 8.0, "cage": 10.0}
 LEAST_TURNS, ENOUGH_TURNS, PIECE_TURNS = 6, 20, 64
 
@@ -337,6 +338,8 @@ def weigh(spectra: Spectra, part: str, rpm: float, geometry: Geometry, shaft_hz:
         cause = "too slow a rhythm to tell in so short a recording"
     elif score < CLEAR_SCORE[part]:
         cause = ""
+    elif best in (0, len(rates) - 1):
+        cause = "the flank of a peak that lies too far off"
     elif not measured and any(abs(rate_hz / other - 1) < 0.025 for other in other_rates):
         cause = "another part's, since the rates are close and the exact speed is not known"
     elif heights[0] < 0.1 * max(heights):
@@ -519,17 +522,22 @@ def examination_notes(examination: Examination, turns: float, fs: float) -> list
         notes.append(f"Strikes mostly ring above {fs / 2:g} Hz, which was not recorded, so a defect may be missed.")
     return notes
 
-# %% ../../nbs/15_defects.ipynb #ab07c8f2
+# %% ../../nbs/15_defects.ipynb #c135879f
 def _diagnose_channel(source: Bearing, rpm: float, geometry: Geometry) -> Diagnosis:
     samples, fs = as_series(source[-1], source.name), source.fs
     if not fs:
         raise InputError(f"{source.name}: the sampling rate is not known; say --fs")
-    problem = cannot_resolve(len(samples), fs, rpm, geometry) if np.ptp(samples) else "the signal is a constant"
+    problem, notes = cannot_resolve(len(without_padding(samples)), fs, rpm, geometry), list(source.notes)
+    if not problem:
+        levels = WatchedLevels(fs)
+        found = dict(zip(levels.columns, levels(samples[None])[0], strict=True))
+        problem = next((SENSOR_FAULTS[fault] for fault in BLINDING_FAULTS if found[fault]), "")
+        notes += [f"Check the sensor: {SENSOR_FAULTS[fault]}." for fault in ("clipping", "padding") if found[fault]]
     if problem:
-        return Diagnosis(source, None, [*source.notes, f"No defect can be seen: {problem}."])
+        return Diagnosis(source, None, [*notes, f"No defect can be seen: {problem}."])
+    samples = without_padding(samples)
     examination = examine(samples, fs, rpm, geometry)
-    notes = examination_notes(examination, len(samples) / fs * rpm / 60, fs)
-    return Diagnosis(source, examination, [*source.notes, *notes])
+    return Diagnosis(source, examination, notes + examination_notes(examination, len(samples) / fs * rpm / 60, fs))
 
 
 def open_recording(recording: Any, options: Options) -> Bearing:
