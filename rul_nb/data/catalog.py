@@ -24,7 +24,7 @@ from ..features.tables import read_table
 DATASETS = {dataset.name: dataset for dataset in (PHM2012, IMS, XJTU_SY)}
 SAMPLING_RATES = {"phm2012": 25_600.0, "ims": 20_480.0, "xjtu_sy": 25_600.0}
 
-# %% ../../nbs/internals/data/catalog.ipynb #c4898c9a
+# %% ../../nbs/internals/data/catalog.ipynb #da134927
 def dataset_named(name: str) -> Dataset:
     """The data set of this name, in any letter case and with either hyphen or underscore."""
     if dataset := DATASETS.get(name.lower().replace("-", "_")):
@@ -49,10 +49,7 @@ def load_life(dataset: str, bearing: str) -> Bearing:
         raise InputError(
             f"{bearing} is not in {settings().data / source.name}; fetch it with: rul-nb download {dataset}"
         )
-    life = source.open(*found).whole()
-    if [channel.name for channel in life.channels] == ["horizontal"]:
-        life = replace(life, channels=(*life.channels, Channel("vertical", life.unit, life.fs)))
-    return _named(life, source, bearing)
+    return _named(source.open(*found).whole(), source, bearing)
 
 
 def _named(life: Bearing, source: Dataset, bearing: str) -> Bearing:

@@ -26,7 +26,7 @@ from ..features.extractors import KINDS, kind_of
 from ..features.windows import TRANSFORM_REACH, Task, Transform
 from ..onset.dpv import onset_features, onset_in_table
 
-# %% ../../nbs/internals/evaluation/estimator.ipynb #6db53931
+# %% ../../nbs/internals/evaluation/estimator.ipynb #651c9f28
 @dataclass(kw_only=True)
 class Estimator(ABC):
     """The base of the built-in estimators."""
@@ -91,8 +91,12 @@ class Estimator(ABC):
 
     @property
     def device(self) -> str:
-        """The kind of processor that fits it."""
+        """The processor that fits it in this process; for a network, with the scan that Mamba uses there."""
         return "cpu"
+
+    def most_workers(self, wanted: int) -> int:
+        """How many of these processes can fit it at once."""
+        return wanted
 
     def described(self) -> dict[str, Any]:
         """Everything but the `state`, as JSON."""

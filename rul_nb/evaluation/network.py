@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Network', 'retrain_on_test']
 
-# %% ../../nbs/internals/evaluation/network.ipynb #39ed29b8
+# %% ../../nbs/internals/evaluation/network.ipynb #2aade74a
 import copy
 import inspect
 from collections.abc import Callable, Sequence
@@ -21,7 +21,16 @@ from ..base.arrays import Arrays, Floats, Ints, as_count
 from ..base.errors import InputError
 from ..data.bearing import Bearing
 from .estimator import FractionEstimator
-from .training import Factory, Trained, Training, apply, pick_device, train
+from rul_nb.evaluation.training import (
+    Factory,
+    Trained,
+    Training,
+    apply,
+    describe_device,
+    pick_device,
+    train,
+    workers_for_device,
+)
 from ..features.extractors import PAPER_13
 from ..features.windows import Scaler, Transform, Windows, exponential_average, fit_scaler, windows
 from ..models.bilstm_transformer import autoencoder
@@ -53,7 +62,7 @@ def _singly(rows: Floats) -> Windows:
 def _weights(model: nn.Module, prefix: str) -> Arrays:
     return {f"{prefix}/{name}": value.cpu().numpy().copy() for name, value in model.state_dict().items()}
 
-# %% ../../nbs/internals/evaluation/network.ipynb #3348265a
+# %% ../../nbs/internals/evaluation/network.ipynb #7986be2d
 @dataclass
 class Network(FractionEstimator):
     """An estimator made from a function that builds a torch module. The defaults are paper 1's.
@@ -109,7 +118,10 @@ class Network(FractionEstimator):
 
     @property
     def device(self) -> str:
-        return pick_device().type
+        return ", ".join(filter(None, describe_device().values()))
+
+    def most_workers(self, wanted: int) -> int:
+        return workers_for_device(wanted)
 
     def settings(self) -> dict[str, Any]:
         return _keywords(self.factory) | asdict(self.task) | asdict(self.training) | super().settings()

@@ -112,7 +112,7 @@ def _provenance() -> dict[str, Any]:
     packages = {"rul_nb": __version__} | library_versions()
     return {"commit": commit, "python": platform.python_version(), "versions": packages}
 
-# %% ../../nbs/internals/reporting/report.ipynb #34867507
+# %% ../../nbs/internals/reporting/report.ipynb #7cbc2046
 def output_folder(profile: str) -> Path:
     """Where a profile's reports go, from the root of a clone."""
     return Path("reports", "results" if profile == "paper" else profile)
@@ -176,7 +176,7 @@ class Report:
             **asdict(self.study.profile),
             "from_raw": self.study.from_raw,
             **_provenance(),
-            "device": ", ".join(sorted(self.devices)) or "cpu",
+            "device": "; ".join(sorted(self.devices)) or "cpu",
         }
         self.out.mkdir(parents=True, exist_ok=True)
         with FileLock(self.out / ".lock"):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Leak', 'CAUSAL_PROTOCOLS', 'CUTS', 'Split', 'Job', 'outcomes']
 
-# %% ../../nbs/internals/studies/experiment.ipynb #4fb95907
+# %% ../../nbs/internals/studies/experiment.ipynb #8130bf09
 import copy
 import random
 import sys
@@ -23,7 +23,7 @@ import pandas as pd
 from ..base.arrays import Arrays, Floats, Ints
 from ..base.cache import digest, recall, recipe, remember
 from ..base.errors import InputError
-from ..base.parallel import parallel_results
+from ..base.parallel import parallel_results, worker_count
 from ..base.settings import settings
 from ..data.bearing import Bearing
 from ..evaluation.estimator import Estimator, FractionEstimator
@@ -161,7 +161,7 @@ def _outcome(job: Job) -> Arrays:
     device = np.array(estimator.device if built_in else "")
     return predictions | {name: np.array(value, float) for name, value in cost.items()} | {"device": device}
 
-# %% ../../nbs/internals/studies/experiment.ipynb #25e2b589
+# %% ../../nbs/internals/studies/experiment.ipynb #b26a8b64
 @dataclass(frozen=True)
 class _Narrower:
     """Strips bearings down to the features that an estimator reads, once for each bearing and set of features."""
@@ -221,6 +221,10 @@ def outcomes(jobs: Sequence[Job], workers: int | None = None) -> list[Arrays]:
     users = {number: _quiet_outcome(job) for number, (job, key) in enumerate(keyed) if key is None}
     found = {key: outcome for _, key in keyed if key and (outcome := recall("outcomes", key))}
     waiting = {key: job for job, key in keyed if key and key not in found}
+    if waiting and not settings().scheduler:
+        workers = worker_count(workers)
+        kinds = {type(job.estimator): job.estimator for job in waiting.values()}
+        workers = min(estimator.most_workers(workers) for estimator in kinds.values())
     fresh = parallel_results(_quiet_outcome, list(waiting.values()), "jobs", workers, processes=True)
     for outcome, key in zip(fresh, waiting, strict=True):
         remember("outcomes", key, outcome)

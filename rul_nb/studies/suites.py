@@ -6,7 +6,8 @@
 __all__ = ['TRAIN', 'TEST', 'SUITES', 'USUAL_SUITES', 'leave_one_out', 'phm_split', 'ims_bearings', 'ims_splits', 'suite_splits',
            'own_splits']
 
-# %% ../../nbs/internals/studies/suites.ipynb #1c32db50
+# %% ../../nbs/internals/studies/suites.ipynb #31903149
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
@@ -106,11 +107,14 @@ def suite_splits(study: Study, suite: str) -> list[Split]:
         raise InputError(f"there is no suite {suite!r}; there are {', '.join(SUITES)}")
     return SUITES[suite](study)[-study.profile.folds :]
 
-# %% ../../nbs/internals/studies/suites.ipynb #c12a8c2b
+# %% ../../nbs/internals/studies/suites.ipynb #f2680245
 def own_splits(bearings: Iterable[Bearing], labels: str, signal: str = "enhanced") -> list[Split]:
     """The folds of a user's data set."""
     lives = as_bearings(bearings)
     refuse_repeats(lives)
+    if several := next((bearing for bearing in lives if len(bearing.channels) > 1), None):
+        first = several.channels[0].name
+        warnings.warn(f"Of several channels, a model reads the first ({first}) unless it names others.", stacklevel=3)
     if len({bearing.name for bearing in lives}) < len(lives):
         lives = [replace(bearing, name=f"{bearing.name} ({number})") for number, bearing in enumerate(lives, 1)]
     lives = [replace(bearing, dataset=bearing.dataset or "own") for bearing in lives]
