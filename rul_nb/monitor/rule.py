@@ -33,7 +33,7 @@ NO_CAUSE, HIGH, DRIFT, LEAP, LONG_STAY, SENSOR, RISE, LIMIT, DEFECT = range(-1, 
 DAY = 24.0  # hours
 USUAL_INTERVAL = 1 / 6  # the hours between readings, when there is no clock
 
-# %% ../../nbs/internals/monitor/rule.ipynb #0d4d217b
+# %% ../../nbs/internals/monitor/rule.ipynb #a2af8ca8
 MOST_POINTS, MOST_MODES, SAMPLE_SIZE = 128, 8, 64
 
 
@@ -129,6 +129,7 @@ class Memory:
     home_returns: int  # readings back at the baseline in that mode, and in the quietest one
     floor_returns: int
     began_worn: bool
+    began_with_step: bool
 
     # Earlier excursions
     blip: float  # the height of those that lasted one or two readings, and how many in a row had it
@@ -321,7 +322,7 @@ def _speed_says_stopped(memory: Memory, level: float, rpm: float) -> bool:
         return False
     return not (memory.ready and math.log(level) - memory.baseline - _likeliest_offset(memory, level) > -0.3)
 
-# %% ../../nbs/internals/monitor/rule.ipynb #389e86ea
+# %% ../../nbs/internals/monitor/rule.ipynb #5a6edf0a
 STANDSTILL = math.log(4)
 VISIT = 0.5  # hours
 
@@ -355,12 +356,13 @@ def _level_says_stopped(memory: Memory, value: float) -> bool:
     """Whether a value is far under the running one, or well under it and near that of earlier stops."""
     if memory.learnt < 3:
         return False
-    under = memory.baseline + _running_offset(memory) - value
-    if under > STANDSTILL:
+    running = memory.baseline + _running_offset(memory)
+    if running - value > STANDSTILL:
         first_stop = math.isnan(memory.standstill)
         memory.standstill = value if first_stop else memory.standstill + (value - memory.standstill) / 20
         return True
-    return under > math.log(2.5) and value < memory.standstill + math.log(3)
+    clear_stops = running - memory.standstill > STANDSTILL + 0.15  # and not the lowest readings of a slow speed
+    return clear_stops and running - value > math.log(2.5) and value < memory.standstill + math.log(3)
 
 
 @_step
@@ -440,7 +442,7 @@ def _notice_step_down(memory: Memory, value: float) -> bool:
             memory.recent[index] -= step
     return True
 
-# %% ../../nbs/internals/monitor/rule.ipynb #ebe98c5f
+# %% ../../nbs/internals/monitor/rule.ipynb #54685001
 @_step
 def _keep(memory: Memory, value: float) -> None:
     """Add a value to the sample, which is thinned evenly when it is full."""
@@ -489,9 +491,15 @@ def _is_plateau(memory: Memory, start: int, end: int, noise: float) -> bool:
 
 
 @_step
+def _may_be_first_run(memory: Memory) -> bool:
+    """Whether the baseline may be a standstill's, which wanders: the excursion is high, and no stop is known."""
+    return memory.height > STANDSTILL and math.isnan(memory.standstill)
+
+
+@_step
 def _adopt_plateaus(memory: Memory, visited: bool) -> bool:
     """If nearly all of the sorted sample lies on plateaus, take each for a mode."""
-    share = 0.6 if memory.height > STANDSTILL else 0.85  # a standstill's level wanders
+    share = 0.6 if _may_be_first_run(memory) else 0.85
     for adopting in (False, True):
         start = explained = 0
         while start < memory.sampled:
@@ -547,7 +555,9 @@ def _allowing_for_crest(memory: Memory, usual: float) -> float:
 
 
 @_step
-def _begin_excursion(memory: Memory) -> None:
+def _begin_excursion(memory: Memory, value: float) -> None:
+    before = min(memory.recent[0], memory.recent[1])
+    memory.began_with_step = value - before > 0.7 * (value - memory.baseline)
     memory.home, memory.home_offset, memory.excursion_hour = memory.mode, memory.offset, memory.hour
     climbing = memory.trend - memory.baseline > max(memory.noise, 0.05) + memory.crest / 2
     settled = memory.hour - memory.first_hour > 14 * DAY
@@ -559,7 +569,7 @@ def _end_excursion(memory: Memory, allowed: float) -> bool:
     """Whether the excursion was a habit. A level that was climbing already gets no such benefit of the doubt."""
     visited, habit = memory.hour - memory.excursion_hour > VISIT, False
     _sort_sample(memory)
-    if not memory.began_worn or (memory.height > STANDSTILL and memory.sampled >= 10):
+    if (memory.began_with_step and not memory.began_worn) or (_may_be_first_run(memory) and memory.sampled >= 10):
         habit = _adopt_blip(memory, allowed, visited) if memory.sampled < 3 else _adopt_plateaus(memory, visited)
     if memory.risen and memory.sampled >= 5 and not (habit or memory.began_worn):
         habit = _adopt_crest(memory, allowed)
@@ -574,8 +584,8 @@ def _follow_excursion(memory: Memory, value: float, allowed: float, quietest: in
     if rise <= allowed and (not memory.sampled or memory.offset < memory.home_offset - QUIETER):
         return False
     if not memory.sampled:
-        _begin_excursion(memory)
-    near = memory.height / 3 if memory.height > STANDSTILL else min(memory.height / 3, 0.1)
+        _begin_excursion(memory, value)
+    near = memory.height / 3 if _may_be_first_run(memory) else min(memory.height / 3, 0.1)
     back = abs(rise) < max(near, min(allowed / 2, 2.5 * memory.noise))
     if back:
         memory.floor_returns += memory.mode == quietest
