@@ -1,5 +1,9 @@
+"""The verdict is right on each kind of machine, is causal, and is the same live as in a batch."""
+
+import hashlib
+import json
+import math
 import pickle
-import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -10,198 +14,346 @@ import pytest
 from helpers import quick, simulated, wearing, write_own
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import signal
 
-from rul_nb.app.model import train
 from rul_nb.app.monitor import Monitor, plain_row, predict
 from rul_nb.base import store
 from rul_nb.base.errors import InputError
-from rul_nb.data import sources
-from rul_nb.data.options import Options
-from rul_nb.data.simulate import Simulation
-from rul_nb.estimators import load_model
-from rul_nb.features.extractors import BandFeatures
-from rul_nb.monitor.forecast import AGE_ONLY, FEATURE_RECIPE, fit_prognosis, history
-from rul_nb.monitor.inputs import Tracker
+from rul_nb.data.bearing import Bearing, Channel
+from rul_nb.data.catalog import load_bearing
+from rul_nb.data.simulate import MACHINE_KINDS, WEAR_KINDS, Machine, Simulation, random_machine
+from rul_nb.monitor.levels import SENSOR_FAULTS, WatchedLevels
+from rul_nb.monitor.rule import MEMORY, follow_alarm
+from rul_nb.studies.alarms import machine_scores, random_pump
 
-ROWS, HOURLY = simulated(120, 80), Options(fs=25_600, interval="1h")
-
-
-def trend(rms):
-    return pd.DataFrame({"hours": np.arange(len(rms)), "rms": rms})
+START = np.datetime64("2025-01-06", "ns")
+GEOMETRY = (9, 7.94, 39.04)
 
 
-@pytest.fixture(scope="module")
-def model():
-    return train([simulated(n, n - 40, seed=n) for n in (90, 120, 150, 180)], [simulated(100, None, seed=1)], HOURLY)
+def noisy(*stretches, noise=0.03, seed=0):
+    levels = np.concatenate([np.ravel(stretch) for stretch in stretches]).astype(float)
+    return levels * np.exp(np.random.default_rng(seed).normal(0, noise, len(levels)))
 
 
-@quick
-@given(st.lists(st.sampled_from([0, 0.001, 0.9, 1, 1.1, 3, 50]), min_size=2, max_size=120), st.data())
-def test_later_snapshots_never_change_earlier_output(values, data):
-    cut = data.draw(st.integers(1, len(values) - 1))
-    whole, part = (predict(trend(values[:end]), "builtin").table for end in (None, cut))
-    pd.testing.assert_frame_equal(whole[:cut], part, check_exact=True)
-    known = whole.dropna(subset="rul_h")
-    assert ((known.rul_low_h > 0) & (known.rul_low_h <= known.rul_h) & (known.rul_h <= known.rul_high_h)).all()
+def logged(levels, every_h=1.0, unit=None, scale=1.0, **series):
+    """A bearing with these levels, or with a dictionary of them by channel."""
+    named = levels if isinstance(levels, dict) else {"1": levels}
+    trends = {name: pd.DataFrame({"rms": np.asarray(values, float)}) for name, values in named.items()}
+    channels = tuple(Channel(name, unit, tables={"trend": trend}, scale=scale) for name, trend in trends.items())
+    hours = every_h * np.arange(len(next(iter(named.values()))), dtype=float)
+    dates = START + np.round(3600 * hours).astype("timedelta64[s]")
+    return Bearing("pump", channels, range(len(hours)), None, hours, dates, **series)
 
 
-def test_live_is_exactly_batch_across_a_save(model, tmp_path):
-    batch, live = predict(ROWS, model, HOURLY).table, Monitor(model, fs=25_600)
-    for i, snapshot in enumerate(ROWS):
-        assert live.update(snapshot, i) == plain_row(batch.iloc[i])
-        if i in (5, 100):
-            live.save(tmp_path / "state")
-            live = Monitor.load(tmp_path / "state")
-            for bad in (
-                lambda m=live: m.update([np.nan] * 256, 500),
-                lambda m=live: m.update(ROWS[0], 1),
-                lambda m=live: m.update(ROWS[0], 1e9),
-            ):
-                with pytest.raises(InputError):  # and a refused snapshot leaves no trace
-                    bad()
+@pytest.mark.parametrize("kind", MACHINE_KINDS)
+def test_each_kind_of_machine_is_quiet_while_sound_and_alarms_when_worn(kind):
+    assert max(machine_scores(random_machine(kind, seed))["in_alarm"] for seed in range(3)) < 0.02
+    found = [machine_scores(random_machine(kind, seed, wear))["found"] for seed in range(3) for wear in WEAR_KINDS]
+    assert sum(found) >= (8 if kind == "very noisy" else 9)
 
 
-def test_a_monitor_does_not_grow():
-    monitor, sizes = Monitor(), []
-    for _ in range(2):
-        monitor.follow(sources.open_bearing(pd.DataFrame({"rms": np.random.default_rng(0).uniform(1, 1.1, 2500)})))
-        sizes.append(len(pickle.dumps(monitor)))
-    assert sizes[1] < sizes[0] + 20
+def test_slow_wear_is_found_at_the_same_level_however_often_it_is_logged():
+    machines = (Machine(400, every_h, noise=0.05, wear_from=40, wear=6) for every_h in (1 / 6, 1, 24))
+    assert all(1.4 < machine_scores(machine)["wear_at_alarm"] < 1.8 for machine in machines)
 
 
-def test_the_unit_changes_nothing(model):
-    one, other = (predict(ROWS * gain, model, HOURLY).table.drop(columns=["rms", "rms_limit"]) for gain in (1, 9.80665))
-    pd.testing.assert_frame_equal(one, other)
+def test_a_monthly_route_has_a_verdict_from_its_fourth_reading():
+    table = predict(logged(noisy(np.ones(6), 1.6, 2.5, 5, 9), 720)).table
+    assert list(table.state[2:5]) == ["learning", "healthy", "healthy"]
+    assert list(table.severity[5:]) == ["ok", "watch", "alert", "alert", "danger"]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_knocks_raise_no_alarm_and_wear_does(seed):
-    assert (predict(Simulation(300, None, spikes=0.04, seed=seed).life()).table.alarm == 0).all()
-    assert 200 <= predict(Simulation(300, 200, spikes=0.04, seed=seed).life()).latest["alarm"] < 240
+@pytest.mark.parametrize(("quiet", "leap", "every_h"), [(8, 3, 24), (8, 30, 1), (60, 25, 1), (60, 25, 24), (500, 2, 1)])
+def test_a_leap_that_stays_is_never_ok(quiet, leap, every_h):
+    table = predict(logged(noisy(np.ones(quiet), np.full(200, leap)), every_h)).table
+    assert (table.severity[:quiet] == "ok").all() and (table.severity[quiet + 2 :] != "ok").all()
 
 
-def test_a_stop_is_not_a_recovery():
-    worn = wearing(200)
-    stopped, recovered = (predict(trend(np.r_[worn, [level] * 30])).latest for level in (0.01, 1.0))
-    assert (stopped["state"], stopped["alarm"]) == ("stopped", predict(trend(worn)).latest["alarm"]) and stopped[
-        "alarm"
-    ]
-    assert (recovered["state"], recovered["alarm"]) == ("healthy", None)
+def test_a_level_that_came_once_and_then_stays_is_an_alarm_after_all():
+    table = predict(logged(noisy(np.ones(300), np.full(8, 2), np.ones(50), np.full(200, 2)))).table
+    assert list(table.severity[[365, 400, 557]]) == ["ok", "watch", "alert"]
+
+
+def test_a_bearing_that_rises_heals_and_rises_again_alarms_each_time():
+    swell = 3 ** np.sin(np.linspace(0, np.pi, 100)) ** 2
+    table = predict(logged(noisy(np.ones(400), swell, np.ones(130), swell, np.ones(90), swell[:40]))).table
+    assert list(table.state[[450, 600, 680, 800, 859]]) == ["degrading", "healthy"] * 2 + ["degrading"]
+
+
+@pytest.mark.parametrize("column", ["rpm", "load", None])
+def test_wear_that_shows_only_in_the_loud_state_stands_through_the_quiet_one(column):
+    loud = np.arange(1200) % 24 < 8
+    levels = noisy(np.where(loud, 2 * np.interp(np.arange(1200), [900, 1100], [1, 2]), 1))
+    table = predict(logged(levels, **{column: np.where(loud, 1500.0, 900.0)} if column else {})).table
+    assert not table.alarm[0 if column else 72 : 900].any() and table.alarm[1050:].nunique() == 1 and table.alarm[1050]
+
+
+def test_a_new_speed_is_learnt_and_hides_no_wear():
+    rpm = np.repeat([1000.0, 2000.0], 300)
+    levels = noisy((rpm / 1000) ** 2)
+    sound = predict(logged(levels, rpm=rpm)).table
+    assert not sound.alarm.any() and list(sound.state[[299, 300, 310]]) == ["healthy", "learning", "healthy"]
+    assert predict(logged(levels * np.geomspace(1, 20, 600), rpm=rpm)).table.alarm[250:].all()
+    assert predict(logged(levels, rpm=np.repeat([1000.0, 1080.0], 300))).latest["state"] == "degrading"
+
+
+@pytest.mark.parametrize("broken", [0.0, math.nan])
+def test_a_broken_tachometer_does_not_blind_the_alarm(broken):
+    rpm = np.r_[np.full(100, 1480.0), 99_999, np.full(99, 1480.0), np.full(200, broken)]
+    table = predict(logged(wearing(400), rpm=rpm)).table
+    assert (table.state[110:310] == "healthy").all() and table.state[399] == "degrading"
+
+
+def test_a_stop_is_not_a_recovery_and_keeps_the_severity():
+    worn = predict(logged(wearing(200))).latest
+    stopped, recovered = (predict(logged(np.r_[wearing(200), noisy(np.full(30, level))])) for level in (0.01, 1))
+    assert [stopped.latest[key] for key in ("state", "severity", "alarm")] == ["stopped", "danger", worn["alarm"]]
+    assert stopped.last_running["rms"] == worn["rms"] and "times its baseline" in stopped.verdict
+    assert [recovered.latest[key] for key in ("state", "severity", "alarm")] == ["healthy", "ok", None]
 
 
 @pytest.mark.parametrize("standing", [5, 19, 60])
 def test_a_machine_that_stands_at_first_raises_no_alarm_by_starting(standing):
-    table = predict(trend(np.r_[0.01 * wearing(standing, worn=0), wearing(200)]), "builtin").table
-    assert table.state[standing + 30 : standing + 115].eq("healthy").all() and table.state.iloc[-1] == "degrading"
+    prediction = predict(logged(np.r_[0.01 * wearing(standing, worn=0), wearing(200)]))
+    assert prediction.table.state[standing + 30 : standing + 115].eq("healthy").all()
+    assert prediction.latest["state"] == "degrading" and "taken for the machine starting" in str(prediction.notes)
 
 
-def test_a_grown_folder_reads_only_new_files_and_waits_for_an_unfinished_one(tmp_path, monkeypatch):
-    read, real = [], BandFeatures.__call__
-    monkeypatch.setattr(BandFeatures, "__call__", lambda self, rows: read.extend(rows) or real(self, rows))
-    folder = write_own(tmp_path / "pump", ROWS[:100])
-    predict(folder)
-    read.clear()
-    last = write_own(folder, ROWS[100:], first=101) / "snap_120.npy"
-    whole = last.read_bytes()
-    last.write_bytes(whole[:700])
-    waiting = predict(folder)
-    assert len(read) == 19 and waiting.latest["snapshots"] == 119 and "snap_120.npy" in waiting.notes[0]
-    last.write_bytes(whole)
-    pd.testing.assert_frame_equal(predict(folder).table, predict(ROWS).table)
-    np.save(folder / "snap_7.npy", 2 * ROWS[6])
-    assert predict(folder).table.rms[6] == pytest.approx(2 * ROWS[6].std())
-    (folder / "snap_8.npy").write_bytes(whole[:700])
-    with pytest.raises(InputError, match="snap_8.npy"):
-        predict(folder)
+@pytest.mark.parametrize(("level", "severity"), [(2, "ok"), (5.5, "alert"), (18, "danger")])
+def test_a_velocity_is_held_to_the_zones_from_its_first_reading(level, severity):
+    table = predict(logged(noisy(np.full(50, level)), unit="mm/s")).table
+    assert set(table.severity) == {severity} and (table.state == "degrading").all() == (severity != "ok")
+    assert table.danger_h.notna().any() == (severity == "danger")  # a steady level has no countdown
+    assert set(predict(logged(noisy(np.full(50, level)), unit="g")).table.severity) == {"ok"}
 
 
-def test_running_bearings_are_censored_not_failed():
-    failed = [history("f", np.arange(float(n)), wearing(n, n)[:, None], True) for n in (200, 220, 240, 260)]
-    young, old = (
-        [history("r", np.arange(float(n)), np.ones((n, 1)), False) for n in (size, size + 1, size + 2)]
-        for size in (70, 900)
+def test_given_limits_are_in_the_unit_of_the_files_and_replace_the_defaults():
+    inches = logged(noisy(np.full(50, 0.4 * 25.4)), unit="mm/s", scale=25.4)
+    assert [predict(inches, alert=limit).latest["severity"] for limit in (0.1, 0.3, 0.6)] == ["danger", "alert", "ok"]
+    assert [predict(logged(wearing(200)), danger=limit).latest["severity"] for limit in (None, 20)] == [
+        "danger",
+        "alert",
+    ]
+
+
+def test_since_starts_a_new_bearing_and_until_gives_a_chance():
+    life = logged(noisy(np.ones(100), np.geomspace(1, 6, 50), np.full(100, 1.5), np.geomspace(1.5, 3, 50)), 24)
+    renewed = predict(life[:250], since="2025-06-05")
+    assert predict(life[:250]).latest["alarm"] and "150 snapshots before" in renewed.notes[0]
+    assert [renewed.latest[key] for key in ("state", "snapshots", "first_reading")] == [
+        "healthy",
+        100,
+        "2025-06-05T00:00:00",
+    ]
+    soon, late = (predict(life, since="2025-06-05", until=day) for day in ("2025-11-05", "2027-01-01"))
+    assert soon.latest["p_until"] > 0.8 > 0.3 > late.latest["p_until"] and "until 2025-11-05" in soon.verdict
+    assert soon.latest["alarm_time"][:10] in soon.verdict and soon.verdict.startswith(soon.action)
+
+
+@pytest.mark.parametrize(
+    ("given_options", "cause"),
+    [
+        ({"since": "01/02/2025"}, "--since takes a date"),
+        ({"since": "2030-01-01"}, "no reading"),
+        ({"until": 5}, "--until takes a date"),
+        ({"alert": 3, "danger": 2}, "lower than"),
+        ({"danger": -1}, "above zero"),
+        ({"rpm": math.nan}, "above zero"),
+    ],
+)
+def test_wrong_options_are_refused(given_options, cause):
+    with pytest.raises(InputError, match=cause):
+        predict(logged(wearing(50)), **given_options)
+
+
+@pytest.mark.parametrize("option", ["since", "until"])
+def test_a_date_needs_dated_readings(option):
+    with pytest.raises(InputError, match="needs the dates"):
+        predict(replace(logged(wearing(50)), dates=None), **{option: "2025-01-07"})
+
+
+def test_the_worst_channel_decides_and_is_named():
+    slight = noisy(np.ones(60), np.full(140, 1.5), seed=1)
+    channels = {"x": noisy(np.ones(200)), "y": slight, "z": wearing(200, worn=50), "dead": np.zeros(200)}
+    prediction = predict(logged(channels))
+    assert list(prediction.table.channel[[50, 100, 199]]) == ["x", "y", "z"] and prediction.latest["alarm"] == 63
+    assert prediction.latest["rms"] == channels["z"][-1] and "channel z" in prediction.verdict
+    np.testing.assert_array_equal(prediction.of_channel().rms, channels["z"])
+    assert json.loads(json.dumps(prediction.latest, allow_nan=False))["channel"] == "z"
+
+
+def test_a_gap_keeps_the_verdict():
+    prediction = predict(logged(np.r_[math.nan, wearing(200), math.nan]))
+    assert [prediction.latest[key] for key in ("state", "severity", "rms")] == ["degrading", "danger", None]
+    assert "times its baseline" in prediction.verdict
+
+
+def test_a_frozen_value_is_the_sensor_and_coarse_rounding_is_not():
+    frozen = predict(logged(np.r_[noisy(np.ones(100)), np.full(10, 1.0123)]))
+    assert [frozen.latest[key] for key in ("state", "severity", "sensor")] == ["sensor_fault", "watch", "frozen"]
+    assert predict(logged(np.r_[wearing(200), np.full(10, 1.0123)])).latest["severity"] != "ok"
+    assert set(predict(logged(noisy(np.full(3000, 0.8), noise=0.04).round(1))).table.severity) == {"ok"}
+
+
+@pytest.mark.parametrize("fault", SENSOR_FAULTS)
+def test_a_fault_of_the_sensor_is_reported_as_such_everywhere(fault):
+    prediction = predict(replace(random_pump(len(fault)), snapshots=35, sensor_fault=fault).life())
+    table = prediction.table
+    assert not table.alarm.any() and table.sensor[:28].isna().all() and (table.sensor[28:] == fault).all()
+    assert prediction.latest["severity"] == "watch" and (table.state[34] == "sensor_fault") == (
+        fault in ("frozen", "hum")
     )
+    assert fault in str(prediction.notes) and SENSOR_FAULTS[fault].lower() in prediction.verdict.lower()
 
-    def forests_median(others):
-        return fit_prognosis(failed + others, AGE_ONLY).forest.quantiles(np.log([[50.0]]), np.array([0.5, 0.8]))[0]
 
-    alone = forests_median([])
-    np.testing.assert_allclose(forests_median(young), alone, atol=0.1)
+@pytest.mark.parametrize("fault", ["padding", "settling", "clipping"])
+def test_wear_is_still_seen_through_a_fault_that_can_be_borne(fault):
+    assert predict(Simulation(50, 42, sensor_fault=fault).life()).latest["state"] == "degrading"
+
+
+def test_sound_signals_of_odd_shapes_have_no_sensor_fault():
+    random, t = np.random.default_rng(0), np.arange(8192) / 8192
+    unbalanced = np.sin(2 * np.pi * 49.4 * t) + random.normal(0, 0.02, 8192)
+    slow_shaft = np.sin(2 * np.pi * 2.5 * t + 1) + random.normal(0, 0.1, 8192)
+    coarse, rounded_tone = random.normal(0, 0.4, 8192).round(), np.sin(2 * np.pi * 37.3 * t).round(2)
+    assert not WatchedLevels(8192, tuple(SENSOR_FAULTS))(np.array([unbalanced, slow_shaft, coarse, rounded_tone])).any()
+
+
+def test_the_levels_agree_with_filters_in_the_time_domain():
+    fs, samples = 12_800, np.random.default_rng(0).normal(size=128_000)
+    samples = signal.sosfilt(signal.butter(4, 60, "highpass", fs=fs, output="sos"), samples)
+    low, high = (
+        signal.sosfiltfilt(signal.butter(10, edge, kind, fs=fs, output="sos"), samples)
+        for edge, kind in ((1000, "low"), (2000, "high"))
+    )
+    expected = samples.std(), (9806.65 * np.cumsum(low) / fs).std(), np.abs(signal.hilbert(high)).std()
+    np.testing.assert_allclose(WatchedLevels(fs)(samples[None])[0, :3], expected, rtol=0.04)
+
+
+def test_a_small_defect_under_loud_tones_is_seen_in_the_envelope():
+    life = Simulation(50, 30, 4096, noise=0.08, severity=0.8, tones=0.6, shaft_hz=49).life()
+    prediction = predict(life)
+    assert (prediction.latest["level"], prediction.latest["state"]) == ("envelope", "degrading")
+    assert "envelope" in prediction.verdict and not follow_alarm(prediction.table.rms)[0]["alarm"].any()
+
+
+def test_a_defect_from_before_the_first_reading_is_an_alert_and_is_the_same_live():
+    life = Simulation(4, 1, 8192, 12_800, growth=0, severity=2, fault_hz=30 * 4.5 * (1 - 7.94 / 39.04)).life()
+    prediction, live = (
+        predict(life, rpm=1800, geometry=GEOMETRY),
+        Monitor(fs=life.fs, unit="g", rpm=1800, geometry=GEOMETRY),
+    )
+    assert [prediction.latest[key] for key in ("defect", "severity", "cause")] == ["outer_race", "alert", "defect"]
     assert (
-        forests_median(old)[1] > alone[1] + 0.5
-        and forests_median([replace(h, failed=True) for h in young])[0] < alone[0] - 0.1
+        live.follow(life[:2]).defect.tolist() + live.follow(life[2:]).defect.tolist()
+        == prediction.table.defect.tolist()
+    )
+    with pytest.raises(InputError, match="--rpm"):
+        predict(life, geometry=GEOMETRY)
+    assert "needs waveforms" in str(predict(logged(wearing(50)), rpm=1800, geometry=GEOMETRY).notes)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_knocks_raise_no_alarm_and_wear_does(seed):
+    table = predict(Simulation(300, 200, spikes=0.04, seed=seed).life()).table
+    assert not table.alarm[:200].any() and 200 <= table.alarm[299] < 240
+
+
+@pytest.mark.parametrize(
+    ("dataset", "name", "latest"),
+    [
+        ("ims", "2_1", 540),
+        ("ims", "2_2", 850),
+        ("phm2012", "1_5", 2415),
+        ("phm2012", "1_6", 2423),
+        ("phm2012", "2_3", 1949),
+        ("phm2012", "2_5", 2308),
+        ("xjtu_sy", "1_3", 63),
+    ],
+)
+def test_the_public_bearings_with_the_faintest_warnings_keep_them(dataset, name, latest):
+    table = load_bearing(dataset, name).features("bands")
+    assert 0.9 * latest < follow_alarm(table.level_rms, table.time_h)[0]["alarm"][-1] <= latest
+
+
+STRETCHES = st.tuples(
+    st.sampled_from([math.nan, 0, 0.001, 0.5, 1, 1.1, 3, 50]),
+    st.sampled_from([math.nan, 0, 900, 1500]),
+    st.integers(1, 30),
+)
+
+
+@quick
+@given(
+    st.lists(STRETCHES, min_size=2, max_size=14), st.sampled_from([0, 0.03]), st.sampled_from([0.01, 1, 200]), st.data()
+)
+def test_any_log_gets_a_verdict_that_later_readings_never_change(stretches, noise, every_h, data):
+    levels, rpm, lengths = np.array(stretches).T
+    levels, rpm = (np.repeat(values, lengths.astype(int)) for values in (levels, rpm))
+    speeds = data.draw(st.sampled_from([None, rpm]))
+    life = logged(noisy(levels, noise=noise), every_h, data.draw(st.sampled_from([None, "mm/s"])), rpm=speeds)
+    cut, whole, monitor = data.draw(st.integers(1, len(life) - 1)), predict(life), Monitor()
+    parts = pd.concat([monitor.follow(life[:cut]), monitor.follow(life[cut:])], ignore_index=True)
+    pd.testing.assert_frame_equal(whole.table, parts, check_exact=True)
+    alarmed = whole.table.severity.isin(["alert", "danger"])
+    assert (alarmed == (whole.table.alarm > 0)).all() and not (whole.table.state[alarmed] == "healthy").any()
+    assert ("Healthy" in whole.verdict) == ((whole.latest["state"], whole.latest["severity"]) == ("healthy", "ok"))
+    json.dumps(whole.latest, allow_nan=False)
+
+
+def test_live_is_exactly_batch_across_a_save(tmp_path):
+    rpm = np.where(np.arange(90) % 10 < 4, 1500.0, 1000.0)
+    levels = {"x": noisy(rpm / 1000), "y": wearing(90, worn=40) * rpm / 1000}
+    levels["y"][70] = math.nan
+    life, given_options = logged(levels, unit="mm/s", rpm=rpm), {"danger": 6, "until": "2025-01-11"}
+    batch, live = predict(life, **given_options).table, Monitor(unit="mm/s", **given_options)
+    assert batch.p_until.notna().any()
+    for index, date in enumerate(life.dates):
+        reading = {name: levels[name][index] for name in ("yx" if index else "xy")}
+        assert live.update(reading, time=date, rpm=rpm[index]) == plain_row(batch.iloc[index])
+        if index in (5, 75):
+            live.save(tmp_path / "state")
+            live = Monitor.load(tmp_path / "state")
+            for wrong, hour in (({"x": 1, "y": -1}, 500), (reading, 1), (reading, None), ({"x": 1}, 500)):
+                with pytest.raises(InputError):  # and a refused snapshot leaves no trace
+                    live.update(wrong, hour)
+
+
+def test_live_waveforms_with_a_model_are_exactly_batch(tmp_path):
+    life = Simulation(45, 25, 512).life()
+    batch, live = predict(life, "builtin").table, Monitor("builtin", np.int64(life.fs), unit="g")
+    for index, snapshot in enumerate(life):
+        assert live.update(snapshot, life.hours[index]) == plain_row(batch.iloc[index])
+        if index == 35:
+            live.save(tmp_path / "state")
+            live = Monitor.load(tmp_path / "state")
+    assert batch.rul_h[44] > 0
+
+
+def test_a_monitor_does_not_grow():
+    life, monitor, sizes = Machine(200, varying_speed=0.5, speed_logged=True).life(), Monitor(), []
+    for part in (life[:100], life[100:]):
+        monitor.follow(part)
+        sizes.append(len(pickle.dumps(monitor)))
+    assert sizes[1] < sizes[0] + 20
+
+
+def test_saved_monitors_still_mean_what_they_meant():
+    """If this fails, a saved memory would be read with other fields: raise the monitor's format, and migrate."""
+    assert (store.FORMATS["monitor"], hashlib.sha256(str(MEMORY.descr).encode()).hexdigest()[:12]) == (
+        2,
+        "c7aae75732b8",
     )
 
 
-def test_a_model_file_round_trips_and_refuses_what_does_not_fit(model, tmp_path, refusal, monkeypatch):
-    model.save(path := tmp_path / "model")
-    pd.testing.assert_frame_equal(
-        predict(ROWS, path, HOURLY).table, predict(ROWS, model, HOURLY).table, check_exact=True
-    )
-    command = ["predict", write_own(tmp_path / "pump", ROWS), "--model", path]
-    assert "--interval" in refusal(*command) and "--fs" in refusal(*command, "--interval", "1h")
-    assert "trained at 25600 Hz" in refusal(*command, "--interval", "1h", "--fs", 8000)
-    assert "does not fit this machine" in refusal(*command, "--interval", "7d", "--fs", 25_600)
-    assert "one of the inputs" in refusal(*command, "--out", path)
-    with pytest.raises(InputError, match="trained on waveforms"):
-        predict(trend(wearing(100)), path)
-    with pytest.raises(InputError, match="not a rul_nb monitor"):
-        Monitor.load(path)
-    with monkeypatch.context() as patch:
-        patch.setitem(store.FORMATS, "model", 99)
-        model.save(path)
-    assert "upgrade rul_nb" in refusal(*command)
-    path.write_bytes(pickle.dumps(model.state))
-    assert "not a readable" in refusal(*command)
-
-
-def test_stored_models_still_mean_what_they_meant():
-    """If this fails, stored models read other inputs than they were trained on: raise FEATURE_RECIPE and migrate."""
-    random = np.random.RandomState(0)
-    rows = BandFeatures()(np.array([random.normal(size=256) * (1 + max(i - 40, 0) / 10) for i in range(60)]))
-    inputs = Tracker().follow(rows)[1]
-    assert FEATURE_RECIPE == 1
-    assert np.nansum(inputs * np.arange(1, 31)) == pytest.approx(1444.19508628, rel=1e-9)
-
-
-def test_train_refuses_too_few_failures_and_repeats(tmp_path, refusal):
-    paths = [tmp_path / f"{n}.csv" for n in (150, 200, 250)]
-    for path in paths:
-        trend(wearing(int(path.stem), int(path.stem))).to_csv(path, index=False)
-    assert "at least 4 failed" in refusal(
-        "train", "--failed", *paths[:2], "--running", *paths[2:], "--out", tmp_path / "m"
-    )
-    assert "same snapshots" in refusal(
-        "train", "--failed", *paths, shutil.copy(paths[0], tmp_path / "copy.csv"), "--out", tmp_path / "m"
-    )
-
-
-def test_hours_come_only_with_a_model_and_the_builtin_one_states_its_record(tmp_path, cli):
-    folder, out = write_own(tmp_path / "pump", ROWS), tmp_path / "out.csv"
-    result = cli("predict", folder, "--interval", "10min", "--out", out)
-    assert (
-        (result["snapshots"], result["state"]) == (120, "degrading")
-        and 80 < result["alarm"] < 100
-        and "rul_h" not in result
-    )
-    assert list(pd.read_csv(out))[:4] == ["snapshot", "time_h", "health", "state"]
-    slow, fast = (cli("predict", folder, "--interval", every, "--model", "builtin") for every in ("1d", "1h"))
-    assert slow["rul_h"] == pytest.approx(24 * fast["rul_h"])
-    assert ["XJTU-SY" in line for line in load_model("builtin").track_record()] == [True, False]
-
-
-def test_the_page_is_self_contained_and_keeps_names_as_text(tmp_path, cli):
-    folder = write_own(tmp_path / "<img src=x onerror=alert(1)> $x^$", ROWS)
-    (folder / "<script>1{{7*7}}.log").touch()
-    options = ["--fs", 25_600, "--interval", "1h", "--model", "builtin", "--rpm", 1800, "--geometry", 13, 3.5, 25.6]
-    cli("predict", folder, *options, "--report", tmp_path / "page.html")
-    html = (tmp_path / "page.html").read_text("utf-8")
-    assert "&lt;img src=x" in html and "&lt;script&gt;1{{7*7}}" in html and "<script" not in html
-    assert html.count("<img") == html.count('src="data:image/png') == 3 and "href=" not in html
+def test_the_unit_changes_nothing():
+    one, other = (predict(simulated(120, 80) * gain, fs=25_600, interval="1h").table for gain in (1, 9.80665))
+    relative = ["health", "state", "severity", "alarm", "level", "danger_h"]
+    pd.testing.assert_frame_equal(one[relative], other[relative])
 
 
 def test_commands_stay_light(tmp_path):
-    folder = write_own(tmp_path / "pump", ROWS)
+    folder = write_own(tmp_path / "pump", simulated(120, 80))
     script = f"""
 import sys
 from rul_nb.app import cli

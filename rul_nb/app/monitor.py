@@ -36,7 +36,7 @@ from ..monitor.watch import Settings, Watched, memory_from_format_1, watch, watc
 HOURS = ["rul_h", "rul_low_h", "rul_high_h"]
 Date: TypeAlias = str | date | np.datetime64
 
-# %% ../../nbs/internals/app/monitor.ipynb #e4efc55c
+# %% ../../nbs/internals/app/monitor.ipynb #e27286e8
 _WORDS = {
     "state": rule.STATES,
     "severity": rule.SEVERITIES,
@@ -61,6 +61,8 @@ def _table(bearing: Bearing, columns: Arrays, channels: list[str]) -> pd.DataFra
     }
     for name, words in (_CATEGORIES | {"channel": pd.CategoricalDtype(channels)}).items():
         shown[name] = pd.Categorical.from_codes(shown[name], dtype=words, validate=False)
+    if len(channels) == 1:
+        del shown["channel"]
     if bearing.dates is None:
         del shown["alarm_time"]
     else:
@@ -306,7 +308,7 @@ class Monitor:
         monitor.channels = about.get("channels", [])
         return monitor
 
-# %% ../../nbs/internals/app/monitor.ipynb #7b028534
+# %% ../../nbs/internals/app/monitor.ipynb #ce14a4a9
 @dataclass(frozen=True, eq=False)
 class Prediction:
     """A row for each snapshot, the verdict, and what an engineer should know about the data."""
@@ -327,7 +329,12 @@ class Prediction:
         """The last row and what was read, as plain values: the record that `--json` prints."""
         row, dates = plain_row(self.table.iloc[-1]), self.source.dates
         first = None if dates is None else pd.Timestamp(dates[0]).isoformat()
-        read = {"name": self.source.name, "unit": self.source.unit, "fs": _plain(self.source.fs)}
+        read = {
+            "name": self.source.name,
+            "channel": self.source.channels[0].name,
+            "unit": self.source.unit,
+            "fs": _plain(self.source.fs),
+        }
         read |= {"snapshots": row.pop("snapshot"), "first_reading": first, "last_reading": row.pop("time", None)}
         until = None if self.until is None else pd.Timestamp(self.until).isoformat()
         return read | row | {name: row.get(name) for name in ("alarm_time", "p_until")} | {"until": until}

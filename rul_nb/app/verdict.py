@@ -129,7 +129,7 @@ def verdict(now: Row, last_running: Row, alert: float | None, danger: float | No
         sentences.append(f"Check the sensor too: {SENSOR_FAULTS[now['sensor']]}.")
     return " ".join(sentences + _time_left(now))
 
-# %% ../../nbs/internals/app/verdict.ipynb #42771268
+# %% ../../nbs/internals/app/verdict.ipynb #098969cf
 def _when(bearing: Bearing, index: int | np.integer) -> str:
     date = "" if bearing.dates is None else f" ({_date(pd.Timestamp(bearing.dates[index]).isoformat())})"
     return f"snapshot {index + 1}{date}"
@@ -161,6 +161,8 @@ def notes(bearing: Bearing, watched: Watched) -> list[str]:
     stopped = columns["state"] == rule.STOPPED
     if stopped.any():
         found.append(f"The machine stood still, or the sensor was dead, in {stopped.sum()} snapshots.")
+    if stopped[-1] and columns["alarm"][-1]:
+        found.append("If the machine is in fact running, on a new and much quieter bearing, say --since.")
     if (leapt := columns["cause"] == rule.LEAP).any():
         found.append(
             f"The level leapt at {_when(bearing, leapt.argmax())}. This was taken for the machine starting, and the "

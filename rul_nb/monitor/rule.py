@@ -11,7 +11,7 @@ __all__ = ['STATES', 'LEARNING', 'HEALTHY', 'DEGRADING', 'STOPPED', 'SENSOR_FAUL
            'LEARNING_READINGS', 'FEWEST_READINGS', 'LEARNING_HOURS', 'START', 'TO_RAISE', 'TO_CLEAR', 'DANGER_RISE',
            'Row', 'Memory', 'Limits', 'follow_alarm', 'memory_from_format_1']
 
-# %% ../../nbs/internals/monitor/rule.ipynb #59319398
+# %% ../../nbs/internals/monitor/rule.ipynb #8ab55f97
 import math
 from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple, TypeVar, cast, get_args
@@ -22,6 +22,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..base.arrays import Floats
 from ..base.errors import InputError
+from ..base.simd import keep_compiled
 
 STATES = ("learning", "healthy", "degrading", "stopped", "sensor_fault")
 LEARNING, HEALTHY, DEGRADING, STOPPED, SENSOR_FAULT = range(5)
@@ -835,7 +836,7 @@ def _grade(memory: Memory, high: bool, danger_rise: float) -> None:
     memory.alarm = (memory.alarm or memory.readings) if memory.severity >= ALERT else 0
     memory.state = DEGRADING if memory.alarm else HEALTHY if memory.ready else LEARNING
 
-# %% ../../nbs/internals/monitor/rule.ipynb #10495451
+# %% ../../nbs/internals/monitor/rule.ipynb #d5f8a34d
 class Limits(NamedTuple):
     """What a level is held to. `alert` and `danger` are levels, and NaN if there is none."""
 
@@ -933,7 +934,7 @@ def _follow(memories: Any, rows: Any, levels: Floats, hours: Floats, rpm: Floats
         row.risen, row.alarm, row.nearness = memory.risen, memory.alarm, memory.nearness
 
 
-_follow = numba.njit(cache=__name__ != "__main__", error_model="numpy", _nrt=False)(_follow)
+_follow = keep_compiled(numba.njit(error_model="numpy", _nrt=False)(_follow))
 
 # %% ../../nbs/internals/monitor/rule.ipynb #8255fefc
 def follow_alarm(
