@@ -5,6 +5,7 @@ import pytest
 from helpers import quick
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.io import wavfile
 from scipy.signal import fftconvolve
 
 import rul_nb as rul
@@ -125,6 +126,14 @@ def test_the_answer_depends_on_neither_unit_nor_offset_nor_length():
     for changed in (1e-9 * samples, 3e4 * samples + 1e6):
         np.testing.assert_allclose(named(changed).examination.scores, scores, rtol=0.01)
     assert named(np.tile(samples, 9)).defect == "inner_race"
+
+
+def test_the_command_picks_the_channel_with_the_evidence(tmp_path, cli, refusal):
+    wavfile.write(file := tmp_path / "pump.wav", FS, np.c_[noise(), noise(1) + defect("outer_race")].astype("f4"))
+    words = ["diagnose", file, "--rpm", RPM, "--geometry", 9, 7.94, 39.04]
+    assert cli(*words)["defect"] == "outer_race" and cli(*words)["channel"] == cli(*words, "--channel", 2)["channel"]
+    assert cli(*words, "--channel", 1)["defect"] is None
+    assert "--geometry" in refusal(*words[:-1]) and "--rpm" in refusal(*words, "--rpm", 0)
 
 
 @pytest.mark.parametrize(

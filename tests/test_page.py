@@ -1,7 +1,7 @@
 """The page: what it says first, that it needs nothing else, and that names from files stay text."""
 
 import re
-from dataclasses import fields, replace
+from dataclasses import fields
 from html.parser import HTMLParser
 
 import nbformat
@@ -37,8 +37,7 @@ class Parsed(HTMLParser):
 
 def log(levels):
     times = pd.date_range("2025-03-01", periods=len(levels), freq="h")
-    bearing = rul.open_bearing(pd.DataFrame({"time": times, "rms": levels}))
-    return replace(bearing, channels=(replace(bearing.channels[0], unit="mm/s"),))
+    return pd.DataFrame({"time": times, "Velocity RMS (mm/s)": levels})
 
 
 def test_the_top_says_what_to_do_since_when_and_how_long_is_left():

@@ -157,7 +157,7 @@ def parser() -> ArgumentParser:
     _study_commands(command, reading)
     return top
 
-# %% ../../nbs/internals/app/cli.ipynb #28264949
+# %% ../../nbs/internals/app/cli.ipynb #6cfeb72e
 def printable(text: str) -> str:
     """The text with an escape in place of each character that a terminal would act on, as a file's name may hold."""
     return "".join(letter if letter.isprintable() or letter == "\n" else ascii(letter)[1:-1] for letter in text)
@@ -177,9 +177,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
     from rul_nb.app import commands
 
+    warned: list[str] = []
+
+    def show_as_note(message: object, *_: object, **__: object) -> None:
+        warned.append(str(message))
+        print(f"Note: {printable(str(message))}", file=sys.stderr)
+
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: print(f"Note: {message}", file=sys.stderr)
+            warnings.showwarning = show_as_note
             result = getattr(commands, args.command)(args)
     except InputError as error:
         problem = error.message
@@ -188,6 +194,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         problem = "interrupted; finished work is cached, so run it again to go on"
     else:
+        for record in result.data if isinstance(result.data, list) else [result.data]:
+            if "notes" in record:
+                record["notes"] = [*record["notes"], *warned]
         _show(json.dumps(result.data) if args.json else printable(result.text))
         return int(result.status)
     print(f"rul-nb: {printable(problem)}", file=sys.stderr)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Result', 'features', 'onset', 'train', 'benchmark', 'predict', 'fleet', 'diagnose', 'download', 'example', 'reports']
 
-# %% ../../nbs/internals/app/commands.ipynb #b05dd3ef
+# %% ../../nbs/internals/app/commands.ipynb #2dc2b5b3
 import json
 import shlex
 import sys
@@ -20,7 +20,7 @@ from ..base.errors import InputError
 from ..base.files import refuse_overwriting, write_text
 from ..data.bearing import Bearing
 from ..data.options import Options
-from ..data.sources import open_bearing
+from ..data.sources import files_of, open_bearing
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Result:
     text: str
     status: int = 0
 
-# %% ../../nbs/internals/app/commands.ipynb #aa220599
+# %% ../../nbs/internals/app/commands.ipynb #c4fd06e8
 def _options(args: Namespace) -> Options:
     return Options(**{field.name: getattr(args, field.name) for field in fields(Options)})
 
@@ -59,31 +59,28 @@ def _read_record(bearing: Bearing, notes: Iterable[str]) -> dict[str, Any]:
     return channel | span | {"notes": list(notes)}
 
 
-def _notes_on_one_channel(bearing: Bearing) -> list[str]:
-    """The bearing's notes, for a command that reads only its first channel."""
+def _one_channel(bearing: Bearing) -> list[str]:
+    """The bearing's notes, for a command that reads one channel. The public data sets' is the horizontal one."""
     first, *others = (channel.name for channel in bearing.channels)
-    left_out = f"Only channel {first} is read, and not {', '.join(others)}; --channel chooses."
-    return [*bearing.notes, left_out] if others else list(bearing.notes)
+    if others and first != "horizontal":
+        names = ", ".join([first, *others])
+        raise InputError(f"{bearing.name} has {len(others) + 1} channels; choose one with --channel: {names}")
+    return [*bearing.notes, *(f"The {name} channel is left out; --channel chooses it." for name in others)]
 
-
-def _files(path: Path, bearing: Bearing) -> list[Path]:
-    """The files that a bearing was read from."""
-    return list(bearing.sources) if path.is_dir() else [path]
-
-# %% ../../nbs/internals/app/commands.ipynb #4834ae5c
+# %% ../../nbs/internals/app/commands.ipynb #cd749311
 def features(args: Namespace) -> Result:
     from rul_nb.features.tables import describe, in_float32, write_table
 
     bearing = open_bearing(args.path, _options(args))
     if not bearing.has_waveforms:
         raise InputError(f"{args.path} is a trend table, and features need waveforms; pass a folder of snapshots")
-    refuse_overwriting([args.out], _files(args.path, bearing))
+    refuse_overwriting([args.out], files_of(args.path, bearing))
     table = in_float32(bearing.features(args.kind, args.workers))
     if args.out.suffix.lower() == ".parquet":
         write_table(table, args.out, describe(args.kind))
     else:
         write_text(args.out, table.to_csv(index=False, lineterminator="\n"))
-    notes = _notes_on_one_channel(bearing)
+    notes = _one_channel(bearing)
     if bearing.cut_short:
         notes.append(f"This is not a whole life: {bearing.cut_short}.")
     if not bearing.unit:
@@ -97,7 +94,7 @@ def onset(args: Namespace) -> Result:
     from rul_nb.onset.dpv import METHODS, depends_on_unit, detect, onset_features
 
     bearing = open_bearing(args.path, _options(args))
-    signal, notes = args.signal or "enhanced", _notes_on_one_channel(bearing)
+    signal, notes = args.signal or "enhanced", _one_channel(bearing)
     if args.signal and not bearing.has_waveforms:
         notes.append("A table's levels are taken as they are, since --signal needs waveforms.")
     if bearing.cut_short and not args.finished:
@@ -112,7 +109,7 @@ def onset(args: Namespace) -> Result:
     result = _read_record(bearing, notes) | {"onset": found.snapshot, "method": args.method}
     return Result(result, f"{METHODS[args.method]} finds {where} {len(bearing)} snapshots.\n{_read_text(bearing)}")
 
-# %% ../../nbs/internals/app/commands.ipynb #d7bc98bd
+# %% ../../nbs/internals/app/commands.ipynb #539acead
 def _open_all(args: Namespace) -> tuple[list[Bearing], list[Bearing], list[Path]]:
     """The `--failed` and the `--running` bearings, each named by its path, and all their files."""
     opened: dict[bool, list[Bearing]] = {True: [], False: []}
@@ -121,7 +118,7 @@ def _open_all(args: Namespace) -> tuple[list[Bearing], list[Bearing], list[Path]
         for path in paths:
             bearing = open_bearing(path, _options(args), growing=not failed)
             opened[failed].append(replace(bearing, name=str(path), failed=failed))
-            files += _files(path, bearing)
+            files += files_of(path, bearing)
             _tell(f"{path}: {note}" for note in bearing.notes)
     return opened[True], opened[False], files
 
@@ -137,6 +134,8 @@ def train(args: Namespace) -> Result:
     refuse_overwriting([args.out], files)
     model = fit(failed, running, None, args.method, **settings)
     model.save(args.out)
+    if len(failed[0].channels) > len(getattr(model, "channels", None) or [0]):
+        _tell([f"The model reads only channel {failed[0].channels[0].name}; --channel chooses another."])
     lines, scores = [f"Wrote {args.out}."], model.record.get("scores", {})
     if hasattr(model, "track_record"):
         ours, clock = (measured["pinball"] for measured in scores.values())
@@ -176,7 +175,7 @@ def benchmark(args: Namespace) -> Result:
     result = {"summary": summary, "notes": list(results.notes)}
     return Result(result | {"latex": results.latex()}, results.latex()) if args.latex else Result(result, repr(results))
 
-# %% ../../nbs/internals/app/commands.ipynb #99f85817
+# %% ../../nbs/internals/app/commands.ipynb #05cfa8de
 def _judging(args: Namespace) -> dict[str, Any]:
     """The options of a verdict that were given, as `predict` and `fleet` take them."""
     from rul_nb.monitor.defects import as_geometry
@@ -193,7 +192,7 @@ def predict(args: Namespace) -> Result:
     judging, model_name = _judging(args), Path(args.model or "").name
     bearing = open_bearing(args.path, _options(args), growing=True)
     models = [Path(args.model)] if args.model else []
-    refuse_overwriting([args.out, args.report], [*_files(args.path, bearing), *models])
+    refuse_overwriting([args.out, args.report], [*files_of(args.path, bearing), *models])
     prediction = monitor.predict(bearing, args.model, **judging)
     if args.out:
         write_csv(prediction.table, args.out)

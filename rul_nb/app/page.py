@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Section', 'level_chart', 'sparkline', 'View', 'view_of', 'render', 'page', 'write_page']
 
-# %% ../../nbs/internals/app/page.ipynb #24a10645
+# %% ../../nbs/internals/app/page.ipynb #577bf0cd
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -22,7 +22,7 @@ from ..base.arrays import Floats
 from ..base.files import ASSETS, write_text
 from ..data.bearing import Bearing
 from ..monitor import defects
-from ..monitor.danger import duration_text
+from ..monitor.danger import danger_record, duration_text
 
 # %% ../../nbs/internals/app/page.ipynb #ae8511c0
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def sparkline(prediction: Prediction) -> Chart:
     chart.line(places, running, "level", "", columns=50)
     return chart
 
-# %% ../../nbs/internals/app/page.ipynb #c1c74168
+# %% ../../nbs/internals/app/page.ipynb #162c2297
 def _forecast_chart(table: pd.DataFrame, prefix: str, title: str) -> Chart:
     """A forecast in hours, as it was made at each reading."""
     table = table.loc[table[f"{prefix}_h"].first_valid_index() :]
@@ -119,15 +119,16 @@ def _time_left_section(prediction: Prediction) -> Section | None:
     alarm = prediction.latest["alarm"]
     if alarm and (table.danger_h.iloc[alarm - 1 :] > 0).sum() > 1:
         charts.append(_forecast_chart(table.iloc[alarm - 1 :], "danger", "Time to the danger level"))
+        sentences.append(danger_record())
     if "rul_h" in table and (table.rul_h > 0).sum() > 1:
         charts.append(_forecast_chart(table, "rul", "Time to failure, by the model"))
-        sentences += prediction.track_record
+        sentences += [f"The model: {words}" for words in prediction.track_record]
     if "rul_fraction" in table and table.rul_fraction.count() > 1:
         places, timeline = _timeline(table)
         charts.append(Chart("Share of life left, by the model", timeline, number_axis(0, 105, "%")))
         charts[-1].line(places, 100 * table.rul_fraction, "level", "")
     how = "Each forecast knew only the readings up to it. Plan by the early end of the interval."
-    return Section("The time left", sentences, charts, how) if charts else None
+    return Section("The time left", [], charts, " ".join([how, *sentences])) if charts else None
 
 # %% ../../nbs/internals/app/page.ipynb #8efd8a13
 def _envelope_chart(spectra: defects.Spectra, highest_hz: float, title: str) -> Chart:

@@ -9,10 +9,9 @@ __all__ = ['DEFECT_WORDS', 'DEFECTS', 'POINTS_PER_LINE', 'HARMONICS', 'SPEED_TOL
            'envelope_spectra', 'harmonic_heights', 'family_scores', 'strongest_families', 'shaft_line', 'measured_rpm',
            'machine_cause', 'stronger_family', 'other_speed', 'Evidence', 'Examination', 'weigh', 'examine',
            'name_defect', 'cannot_resolve', 'defect_scores', 'draw_evidence', 'leading_part', 'evidence_in_words',
-           'Diagnosis', 'examination_notes', 'open_recording', 'diagnose', 'DefectScores', 'bearing_defect_scores',
-           'confirm_defects']
+           'Diagnosis', 'examination_notes', 'diagnose', 'DefectScores', 'bearing_defect_scores', 'confirm_defects']
 
-# %% ../../nbs/15_defects.ipynb #3c36f8a1
+# %% ../../nbs/15_defects.ipynb #c0fc7d91
 import math
 import re
 from collections.abc import Sequence
@@ -28,13 +27,14 @@ from ..base.arrays import Floats, as_series
 from ..base.errors import InputError
 from ..data.bearing import Bearing
 from ..data.options import Options
+from ..data.sources import open_bearing, open_recording
 from .levels import BLINDING_FAULTS, SENSOR_FAULTS, WatchedLevels, without_padding
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-# %% ../../nbs/15_defects.ipynb #21479864
+# %% ../../nbs/15_defects.ipynb #8801f7a7
 DEFECT_WORDS = {
     "outer_race": "outer race",
     "inner_race": "inner race",
@@ -85,7 +85,7 @@ def as_geometry(geometry: Geometry | Sequence[float] | str) -> Geometry:
             return Geometry(*(float(word.replace(",", ".")) for word in words))
         return Geometry(*map(float, geometry))
     except (TypeError, ValueError):
-        raise InputError(f"{_GEOMETRY_HELP}; not {geometry!r}") from None
+        raise InputError(f"{_GEOMETRY_HELP}; {f'not {geometry!r}' if geometry != '' else 'it is needed'}") from None
 
 # %% ../../nbs/15_defects.ipynb #8e3ef292
 POINTS_PER_LINE = 4  # a recording of T seconds has a line every 1 / T Hz; we interpolate between them
@@ -522,7 +522,7 @@ def examination_notes(examination: Examination, turns: float, fs: float) -> list
         notes.append(f"Strikes mostly ring above {fs / 2:g} Hz, which was not recorded, so a defect may be missed.")
     return notes
 
-# %% ../../nbs/15_defects.ipynb #c135879f
+# %% ../../nbs/15_defects.ipynb #498b9fff
 def _diagnose_channel(source: Bearing, rpm: float, geometry: Geometry) -> Diagnosis:
     samples, fs = as_series(source[-1], source.name), source.fs
     if not fs:
@@ -538,18 +538,6 @@ def _diagnose_channel(source: Bearing, rpm: float, geometry: Geometry) -> Diagno
     samples = without_padding(samples)
     examination = examine(samples, fs, rpm, geometry)
     return Diagnosis(source, examination, notes + examination_notes(examination, len(samples) / fs * rpm / 60, fs))
-
-
-def open_recording(recording: Any, options: Options) -> Bearing:
-    from pathlib import Path
-
-    from rul_nb.data.signal_files import read_signal
-    from rul_nb.data.sources import open_bearing
-
-    if isinstance(recording, str | Path):
-        signal = read_signal(Path(recording), options)
-        return replace(open_bearing(signal.samples[None], fs=signal.fs), name=Path(recording).name)
-    return open_bearing(recording if isinstance(recording, Bearing) else np.asarray(recording)[None], options)
 
 
 def _strength(diagnosis: Diagnosis) -> tuple[bool, float]:
@@ -582,8 +570,12 @@ def diagnose(
         >>> rul.diagnose(samples, rpm=1800, geometry=(9, 7.94, 39.04), fs=25_600).defect
         'outer_race'
     """
+    if unknown := sorted(set(reading) - set(vars(Options()))):
+        raise InputError(f"there is no option '{unknown[0]}'; there are {', '.join(vars(Options()))}")
     dimensions, options = as_geometry(geometry), replace(options or Options(), **reading)
-    source = open_recording(recording, options)
+    source = (
+        open_bearing(recording, options)[-1:] if isinstance(recording, Bearing) else open_recording(recording, options)
+    )
     if rpm is None and source.rpm is not None:
         rpm = float(source.rpm[-1])
     if rpm is None or not 0 < rpm < math.inf:
