@@ -5,37 +5,82 @@
 # %% auto #0
 __all__ = ['ASSETS', 'atomic', 'write_text', 'refuse_overwriting']
 
-# %% ../../nbs/internals/base/files.ipynb #9ebf187b
+# %% ../../nbs/internals/base/files.ipynb #456904d6
+import errno
 import os
+import shutil
+import stat
+import sys
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from .errors import InputError
 
 ASSETS = Path(str(files("rul_nb"))) / "assets"  # data that ships with the package
 
-# %% ../../nbs/internals/base/files.ipynb #3baa47b3
+# %% ../../nbs/internals/base/files.ipynb #ea574a48
+def _stream_of(path: Path) -> int | Path | None:
+    """The open descriptor or the device that `path` stands for, if it is no ordinary file."""
+    if not path.exists() or path.is_dir():
+        return None
+    is_descriptor = path.name.isdecimal() and path.parent.resolve() == Path("/dev/fd").resolve()
+    for descriptor in [int(path.name)] if is_descriptor else [1, 2]:
+        with suppress(OSError):
+            if os.path.samestat(path.stat(), os.fstat(descriptor)):
+                return descriptor
+    return None if path.is_file() else path
+
+
+def _is_read_only(path: Path) -> bool:
+    return path.is_file() and not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK))
+
+
 @contextmanager
-def atomic(path: str | Path) -> Iterator[Path]:
-    """Yield a scratch path beside `path`. If the block succeeds, what was written there replaces `path`."""
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file() and not target.is_dir():  # a device or a pipe cannot be replaced
-        yield Path(path)
-        return
+def _appended(stream: int | Path, suffix: str) -> Iterator[Path]:
+    with TemporaryDirectory() as folder:
+        scratch = Path(folder, f"part{suffix}")
+        yield scratch
+        sys.stdout.flush()
+        with scratch.open("rb") as source, open(stream, "wb", closefd=isinstance(stream, Path)) as destination:
+            shutil.copyfileobj(source, destination)
+
+
+@contextmanager
+def _replaced(target: Path) -> Iterator[Path]:
+    if _is_read_only(target):
+        raise PermissionError(errno.EACCES, "the file is read-only")
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = target.with_name(f".{uuid.uuid4().hex[:12]}.part{target.suffix}")
     try:
+        if target.is_file():  # a private file is private while it is written, too
+            scratch.touch(0o600)
         yield scratch
         with scratch.open("r+b") as file:
             os.fsync(file.fileno())
+        if target.is_file():
+            with suppress(OSError, AttributeError):  # only an owner may choose the group, and not on Windows
+                os.chown(scratch, -1, target.stat().st_gid)
+            shutil.copymode(target, scratch)
         scratch.replace(target)
+    finally:
+        with suppress(OSError):
+            scratch.unlink()
+
+# %% ../../nbs/internals/base/files.ipynb #8b65186b
+@contextmanager
+def atomic(path: str | Path) -> Iterator[Path]:
+    """Yield a scratch path. If the block succeeds, what was written there replaces `path`, which keeps its mode."""
+    target = Path(path).expanduser()
+    try:
+        stream = _stream_of(target)
+        with _replaced(target.resolve()) if stream is None else _appended(stream, target.suffix) as scratch:
+            yield scratch
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
-    finally:
-        scratch.unlink(missing_ok=True)
 
 
 def write_text(path: str | Path, text: str) -> None:
@@ -43,12 +88,17 @@ def write_text(path: str | Path, text: str) -> None:
     with atomic(path) as scratch:
         scratch.write_text(text, "utf-8", "replace", newline="\n")
 
-# %% ../../nbs/internals/base/files.ipynb #84a1d03b
-def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
-    """Refuse to write over an input, onto a folder, or twice to one file."""
-    targets, sources = [path for path in outputs if path], list(inputs)
-    if len({path.resolve() for path in targets}) < len(targets):
-        raise InputError(f"{targets[0]} is named for two outputs")
-    for target in (path for path in targets if path.exists()):
-        if target.is_dir() or any(path.exists() and target.samefile(path) for path in sources):
-            raise InputError(f"{target} is {'a folder' if target.is_dir() else 'one of the inputs'}; name another file")
+
+def refuse_overwriting(outputs: Iterable[str | Path | None], inputs: Iterable[str | Path | None]) -> None:
+    """Refuse, before any work, to write over an input, a folder or a read-only file, however they are spelled."""
+    targets = [Path(path).expanduser().resolve() for path in outputs if path]
+    if len(set(targets)) < len(targets):
+        raise InputError(f"{max(targets, key=targets.count)} is named for two outputs")
+    sources = [Path(path).expanduser() for path in inputs if path]
+    for target in (target for target in targets if target.exists()):
+        if target.is_dir():
+            raise InputError(f"{target} is a folder; name another file")
+        if any(source.exists() and target.samefile(source) for source in sources):
+            raise InputError(f"{target} is one of the inputs; name another file")
+        if _is_read_only(target):
+            raise InputError(f"{target} is read-only; name another file")
