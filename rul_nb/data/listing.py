@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Listing', 'list_snapshots']
 
-# %% ../../nbs/internals/data/listing.ipynb #60659e72
+# %% ../../nbs/internals/data/listing.ipynb #2d4a526d
 import fnmatch
 import os
 import re
@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from ..base.arrays import Floats
@@ -57,7 +58,7 @@ def _series(folder: Path, names: list[str], pattern: str | None) -> list[str]:
         raise InputError(f"{folder} holds no files that {wanted}; PATH must be one bearing's own folder")
     return _commonest(folder, groups)
 
-# %% ../../nbs/internals/data/listing.ipynb #f1153220
+# %% ../../nbs/internals/data/listing.ipynb #d2af90f2
 _CLOCK = (
     r"(?:[-_ .t]*([01]\d|2[0-3])(?:[-_.:h]?([0-5]\d)(?:[-_.:m]?([0-5]\d)(?:[._]?(\d{3,6}))?)?)?[_ ]?([ap]m)?)?(?!\d)"
 )
@@ -73,6 +74,18 @@ _DAYS = (
 )
 
 
+def _are_short_dates(days: list[str], expected: bool) -> bool:
+    """Whether these runs of six digits are dates. Unless dates are expected, they may as well be a counter."""
+    is_counter = not expected and np.diff(sorted(map(int, days))).max(initial=0) < 60
+    forms = ("%y%m%d", "%d%m%y", "%m%d%y")
+    return not is_counter and any(pd.to_datetime(days, format=form, errors="coerce").notna().all() for form in forms)
+
+
+def _clock_text(match: re.Match[str]) -> str:
+    hour, minute, second, fraction, half = match.group(5, 6, 7, 8, 9)
+    return f"{hour}:{minute or '00'}:{second or '00'}{'.' + fraction if fraction else ''} {half or ''}".strip()
+
+
 def _stamps(folder: Path, stems: list[str], order: str | None) -> tuple[Dates, list[str]] | None:
     """The date in each name, and the rest of the name. None if they do not all have one."""
     for day in _DAYS:
@@ -82,20 +95,13 @@ def _stamps(folder: Path, stems: list[str], order: str | None) -> tuple[Dates, l
             continue
         clocks = sorted({int("0" + "".join(filter(None, match.group(5, 6, 7)))) for match in matches})
         days = {match.group(1, 3, 4) for match in matches}
-        if day == _DAYS[-1] and not order and not matches[0][2]:  # six digits that mostly count up by one are a counter
-            plain = sorted(int("".join(parts)) for parts in days)
-            if len(days) == len(stems) and not any(
-                step in range(70, 74) or step % 10_000 == 0 for step in np.diff(plain)
-            ):
-                return None
+        if day == _DAYS[-1] and not _are_short_dates(["".join(parts) for parts in days], bool(order or matches[0][2])):
+            return None
         is_counter = len(days) == 1 and len(clocks) > 2 and clocks[0] <= 1 and np.median(np.diff(clocks)) == 1
         has_clock = not is_counter and all(match[5] for match in matches)
         texts = [("." if match[2] == "." else "-").join(match.group(1, 3, 4)) for match in matches]
         if has_clock:
-            texts = [
-                f"{text} {match[5]}:{match[6] or '00'}:{match[7] or '00'}{'.' + match[8] if match[8] else ''} {match[9] or ''}".strip()
-                for text, match in zip(texts, matches, strict=True)
-            ]
+            texts = [f"{text} {_clock_text(match)}" for text, match in zip(texts, matches, strict=True)]
         dates = dates_of_texts(pa.array(texts), "dmy" if len(days) == 1 and not order else order, folder)
         if not np.isnat(dates).any():
             return dates, [
@@ -122,7 +128,7 @@ def _counters(folder: Path, stems: list[str]) -> tuple[Floats, list[str]]:
     ]
     return numbers[:, best], rests
 
-# %% ../../nbs/internals/data/listing.ipynb #6a78bf5d
+# %% ../../nbs/internals/data/listing.ipynb #8f039888
 def _check_one_series(folder: Path, rests: list[str]) -> None:
     """`rests` are in order of time, with a NUL where the date or number stood."""
     if Counter(rest.partition("\0")[2] for rest in rests).most_common(1)[0][0] == "":
@@ -132,6 +138,15 @@ def _check_one_series(folder: Path, rests: list[str]) -> None:
     if 2 * len(counts) <= len(rests) and turns >= max(len(counts) + 1, len(rests) / 10):
         first, second = (rest.replace("\0", "*") for rest, _ in counts.most_common(2))
         raise InputError(f"{folder} holds files like '{first}' and like '{second}'; choose with --pattern")
+
+
+def _check_strays(folder: Path, strays: list[str], newest: str, date: np.datetime64, options: Options) -> None:
+    """A stray that is like the newest snapshot, but newer still, may be the one that matters."""
+    size = (folder / newest).stat().st_size
+    for name in (name for name in strays if _parts(name)[1] == _parts(newest)[1] and (folder / name).is_file()):
+        stamp = _stamps(folder, [_parts(name)[0]], options.date_order)
+        if stamp and stamp[0][0] > date and abs((folder / name).stat().st_size - size) < 0.3 * size:
+            raise InputError(f"{folder / name} may be a newer snapshot than {newest}; take or leave it with --pattern")
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,9 +171,9 @@ def _keys(folder: Path, names: list[str], options: Options) -> tuple[Floats, Dat
             return keys if dates is None else (dates - dates.min()) / np.timedelta64(1, "s"), dates, rests
     return (stamps[0] - stamps[0].min()) / np.timedelta64(1, "s"), *stamps
 
-# %% ../../nbs/internals/data/listing.ipynb #010c494e
+# %% ../../nbs/internals/data/listing.ipynb #02378657
 def list_snapshots(folder: Path, options: Options) -> Listing:
-    """Find and order the snapshot files in `folder`. A pattern with a slash, such as `*/*.wav`, looks in its folders."""
+    """Find and order the snapshot files in `folder`. A pattern such as `*/*.wav` looks in its folders."""
     depth = "*/" * (options.pattern or "").count("/")
     entries = list(folder.glob(f"{depth}*")) if depth else list(os.scandir(folder))
     if len(entries) > MAX_SNAPSHOTS:
@@ -190,6 +205,8 @@ def list_snapshots(folder: Path, options: Options) -> Listing:
     _check_one_series(folder, [rests[index] for index in order])
     names, since = [names[index] for index in order], keys[order] - keys.min()
     strays = sorted(set(everything) - set(names))
+    if dates is not None and not options.pattern:
+        _check_strays(folder, strays, names[-1], dates.max(), options)
     notes = [f"Left out {len(strays):,} other files or folders: {listed(strays, 5)}."] if strays else []
     steps = since / (np.gcd.reduce(np.minimum(since, 2**62).astype(np.int64)) or 1)
     hours = hours_from(None if dates is None else since, steps, options, notes)

@@ -6,11 +6,12 @@
 __all__ = ['G', 'MAX_SNAPSHOTS', 'MAX_SAMPLES', 'MAX_FILE_BYTES', 'MAX_ROWS', 'UNITS', 'plain', 'seconds_in', 'duration',
            'unit_in', 'Options', 'listed', 'numbered', 'pick']
 
-# %% ../../nbs/internals/data/options.ipynb #e688376a
+# %% ../../nbs/internals/data/options.ipynb #59436b7a
 import math
 import re
 import unicodedata
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from ..base.errors import InputError
@@ -27,7 +28,7 @@ UNITS |= {"um": ("um", 1.0), "mil": ("um", 25.4)}
 _SPELLINGS = {"gs": "g", "g's": "g", "gn": "g", "m/s/s": "m/s2", "ms-2": "m/s2", "ms2": "m/s2", "mps2": "m/s2"}
 _SPELLINGS |= {"ips": "in/s", "inch/s": "in/s", "mmps": "mm/s", "mms": "mm/s", "mms-1": "mm/s", "mils": "mil"}
 
-# %% ../../nbs/internals/data/options.ipynb #eb9fe95f
+# %% ../../nbs/internals/data/options.ipynb #d2976229
 def plain(text: object) -> str:
     """Text in lower case, with µ, ², typeset minus signs and full-width or no-break characters spelled plainly."""
     normal = unicodedata.normalize("NFKC", str(text)).strip().lower()
@@ -48,6 +49,7 @@ def duration(text: str) -> float:
     return seconds
 
 
+@lru_cache(4096)
 def unit_in(name: str) -> str | None:
     """The unit of vibration that a name holds, such as `Velocity (mm/sec RMS)` or `acc_ms2`, as a key of `UNITS`."""
     text = re.sub(r"\^|\*\*|(?<=/)\s+|\s+(?=/)|(?<=/s)ec|(?<=g)(rms|pk)\b", "", plain(name))

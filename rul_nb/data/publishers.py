@@ -7,7 +7,7 @@ __all__ = ['Choice', 'PHM2012_LIVES', 'TRUNCATED', 'OFFICIAL_RUL_SECONDS', 'LEAR
            'XJTU_SY_LIVES', 'XJTU_SY', 'Dataset', 'group_of', 'matching_files', 'numbered_files', 'missing_ends',
            'ColumnReader', 'open_phm2012', 'open_ims', 'open_xjtu_sy']
 
-# %% ../../nbs/internals/data/publishers.ipynb #566a2991
+# %% ../../nbs/internals/data/publishers.ipynb #fe41218f
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -25,7 +25,7 @@ from .bearing import Bearing, Channel
 from .columns import numbers
 from .options import Options, numbered, pick
 from .recordings import table_series
-from .tables import Table, read_table
+from .tables import Layout, Table, layout_of, read_table
 
 # %% ../../nbs/internals/data/publishers.ipynb #ed9863f0
 Choice = str | int | None  # of a channel
@@ -79,7 +79,7 @@ def missing_ends(folder: Path, files: dict[int, Path], whole: int | None, templa
         return f"{folder / template.format(max(files) + 1)} is missing; the published life has {whole} snapshots"
     return ""
 
-# %% ../../nbs/internals/data/publishers.ipynb #d9efe80d
+# %% ../../nbs/internals/data/publishers.ipynb #d9377d2e
 def _width(table: Table) -> int:
     return sum(len(cells) > 0 and cells[0].as_py() != "" for cells in table.columns.values())
 
@@ -99,13 +99,18 @@ class ColumnReader:
     columns: dict[str, int]
     width: int
     rows: int | None = None
+    layout: Layout | None = None
 
     def __call__(self, path: Path, channels: Sequence[str]) -> list[Floats]:
-        table = read_table(path, Options())
+        indices = [self.columns[name] for name in channels]
+        like = self.layout and replace(self.layout, columns=tuple(self.layout.columns[index] for index in indices))
+        table = read_table(path, Options(), like=like)
         names = list(table.columns)
-        if _width(table) != self.width:
-            raise InputError(f"{path} has {_width(table)} columns where {self.width} belong")
-        series = table_series(table, [names[self.columns[name]] for name in channels], Options())
+        if table.separator:  # it was not laid out like the others, and was read in full
+            if _width(table) != self.width:
+                raise InputError(f"{path} has {_width(table)} columns where {self.width} belong")
+            names = [names[index] for index in indices]
+        series = table_series(table, names, Options())
         for fault in filter(None, (one.fault for one in series)):
             raise InputError(fault)
         signals = [one.values for one in series]
@@ -118,12 +123,13 @@ def _recorded(
     name: str, files: list[Path], seconds: Floats, reader: ColumnReader, chosen: list[str], fs: float, cut_short: str
 ) -> Bearing:
     """The bearing in these files. They must have their usual length; a single file is held to the published one."""
+    table = read_table(files[len(files) // 2], Options())
+    reader = replace(reader, layout=layout_of(table) if _width(table) == reader.width else None)
     any_length = replace(reader, rows=None)
     lengths = sorted(len(any_length(files[i], chosen[:1])[0]) for i in {0, len(files) // 2, len(files) - 1})
     reader = replace(reader, rows=lengths[1]) if len(lengths) > 1 else reader
     notes = []
     if len(chosen) > 1:
-        table = read_table(files[len(files) // 2], Options())
         columns = [list(table.columns)[reader.columns[channel]] for channel in chosen[1:]]
         if not any(np.isfinite(numbers(table, column, Options())).any() for column in columns):
             chosen, notes = chosen[:1], [f"Left out the channel {chosen[1]}, which holds no numbers."]

@@ -6,7 +6,7 @@
 __all__ = ['BINARY_READERS', 'Series', 'Recording', 'table_series', 'array_series', 'read_recording', 'vibration_in',
            'samples_of']
 
-# %% ../../nbs/internals/data/recordings.ipynb #5dbe3589
+# %% ../../nbs/internals/data/recordings.ipynb #21b6975b
 import os
 import re
 import warnings
@@ -23,12 +23,12 @@ from ..base.errors import InputError, needs_extra
 from .bearing import Channel
 from .columns import dates_of_texts, distinct_texts, is_text, numbers, role_of, time_unit_of, without_ignored
 from .options import MAX_FILE_BYTES, MAX_SAMPLES, UNITS, Options, listed, pick, plain, unit_in
-from .tables import TIME_NAME, Table, read_table, reading
+from .tables import TIME_NAME, Layout, Table, layout_of, read_table, reading
 
 _RATE = re.compile(r"(.*[\W_])?(fs|sr|sampl\w*[\W_]*(rate|freq\w*)|rate|abtastrate)(\W.*|_k?hz)?")
 _STEP = re.compile(r"(.*\W)?(dt|delta_[xt]|wf_increment|sampl\w*[\W_]*(interval|period))(\W+s\W*)?")
 
-# %% ../../nbs/internals/data/recordings.ipynb #3bca1e2e
+# %% ../../nbs/internals/data/recordings.ipynb #1dba5a4f
 @dataclass(frozen=True, eq=False)
 class Series:
     """A run of numbers in a file."""
@@ -51,6 +51,7 @@ class Recording:
     rpm: float | None = None
     is_counts: bool = False  # whole-number WAV samples, as shares of full scale
     notes: list[str] = field(default_factory=list)
+    layout: Layout | None = None  # of a text file
 
     def learn(self, key: str, value: float) -> None:
         """Take the sampling rate or the speed from a named number, if it is one of them."""
@@ -63,14 +64,16 @@ class Recording:
         elif re.search(r"rpm|1/min", plain(key)):
             self.rpm = value
 
-# %% ../../nbs/internals/data/recordings.ipynb #0c38269c
+# %% ../../nbs/internals/data/recordings.ipynb #baa5abcb
 def table_series(table: Table, names: list[str], options: Options) -> list[Series]:
     """These columns, without the empty rows and whatever follows the last number."""
     if table.unfinished:
         raise InputError(f"{table.where}, line {table.lines[-1]}: the row has too few values; is the file cut off?")
     columns = {name: numbers(table, name, options) for name in names}
-    if all(np.isfinite(values).all() for values in columns.values()):
-        return [Series(name, values) for name, values in columns.items()]
+    counts = {name: np.isfinite(values).sum() for name, values in columns.items()}
+    faults = {name: "" if count else f"{table.where} has no numbers in {name}" for name, count in counts.items()}
+    if all(counts[name] in (0, len(values)) for name, values in columns.items()):
+        return [Series(name, values, fault=faults[name]) for name, values in columns.items()]
     filled = {}
     for name, cells in table.columns.items():
         texts, rows = distinct_texts(cells)
@@ -84,42 +87,50 @@ def table_series(table: Table, names: list[str], options: Options) -> list[Serie
             in_use[: min(filled[name].nonzero()[0].max(initial=-1) + 1, end if is_footer else len(values))]
         )
         bad = rows[~np.isfinite(values[rows])]
-        fault = f"{table.where} has no numbers in {name}" if len(bad) == len(rows) else ""
+        fault = faults[name]
         if bad.size and not fault:
-            fault = f"{table.where}, line {table.lines[bad[0]]}: {str(cells[int(bad[0])])[:40]!r} in {name} is not a finite number"
+            cell = str(cells[int(bad[0])])[:40]
+            fault = f"{table.where}, line {table.lines[bad[0]]}: {cell!r} in {name} is not a finite number"
         series.append(Series(name, values[rows], fault=fault))
     return series
 
 
-def _from_table(path: Path, options: Options) -> Recording:
-    table = without_ignored(read_table(path, options, rows_may_be_channels=True), options)
-    recording, units, promised = Recording(str(path), notes=table.notes), [], 0.0
-    for row in table.preamble:
-        key, *values = [cell for part in row for cell in re.split(r"\s*[:=]\s+|=", part) if cell] or [""]
-        number = re.fullmatch(r"([\d.,]+(?:[eE][-+]?\d+)?) ?([a-zA-Z/]*)", values[0]) if values else None
-        if number and re.fullmatch(r"\d+([.,]\d+)?([eE].*)?", number[1]):
-            digits = re.sub(r",(?=\d00$)", "", number[1]) if _RATE.fullmatch(plain(key)) else number[1]
-            recording.learn(
-                f"{key} {number[2]} {''.join(values[1:2]) * (len(values) == 2)}".rstrip(" .,0123456789eE-"),
-                float(digits.replace(",", ".")),
-            )
-            promised = (
-                float(digits.replace(",", ".")) if key == "Samples" and path.suffix.lower() == ".lvm" else promised
-            )
-        elif re.fullmatch(r"#? ?(y_unit_label|(y[ _])?units?):?", plain(key)):
+def _read_preamble(table: Table, recording: Recording) -> tuple[list[str], float]:
+    """Take the rate and the speed from lines such as `Rate: 25.6 kHz`. Returns the units, and the samples promised."""
+    units, promised = [], 0.0
+    for row in table.preamble[:-1] if not next(iter(table.columns)).startswith("column ") else table.preamble:
+        key, *values = [cell for part in row for cell in re.split(r"\s*[:=]\s*", part) if cell] or [""]
+        number = re.fullmatch(r"(\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?) ?([a-zA-Z/]*)", values[0]) if values else None
+        if number:
+            unit = number[2] or "".join(cell for cell in values[1:2] if not cell[0].isdigit())
+            is_grouped = re.fullmatch(r"[1-9]\d*[.,]\d{3}", number[1]) and "k" not in f"{key}{unit}"
+            value = float(re.sub("[.,]", "" if is_grouped and float(number[1][:-4]) < 200 else ".", number[1]))
+            recording.learn(f"{key} {unit}".strip(), value)
+            promised = value if key == "Samples" and table.preamble[-1][0] == "X_Value" else promised
+        elif re.fullmatch(r"#? ?(y_unit_label|(y[ _])?units?)", plain(key)):
             units = values
+    return units, promised
+
+
+def _rate_of_stamps(cells: Any, where: Path) -> float | None:
+    first, second, last = dates_of_texts(
+        cells.take([0, 1 % len(cells), len(cells) - 1]).cast(pa.string()), "dmy", where
+    )
+    return (
+        float(f"{(len(cells) - 1) / ((last - first) / np.timedelta64(1, 's')):.5g}") if first < second < last else None
+    )
+
+
+def _from_table(path: Path, options: Options, like: Layout | None) -> Recording:
+    table = read_table(path, options, rows_may_be_channels=True, like=like)
+    recording = Recording(str(path), notes=table.notes, layout=None if like else layout_of(table))
+    units, promised = _read_preamble(without_ignored(table, options), recording)
     names = []
     for name, cells in table.columns.items():
         first = str(cells[0].as_py() if len(cells) else "")
         if pa.types.is_timestamp(cells.type) or (is_text(cells) and re.search(r"\d:\d\d", first)):
-            ends = dates_of_texts(
-                cells.take([0, 1 % len(cells), len(cells) - 1]).cast(pa.string()), options.date_order or "dmy", path
-            )
-            if ends[0] < ends[1] < ends[2]:
-                recording.fs = recording.fs or float(
-                    f"{(len(cells) - 1) / ((ends[2] - ends[0]) / np.timedelta64(1, 's')):.5g}"
-                )
-        elif role_of(name) != "remark":
+            recording.fs = recording.fs or _rate_of_stamps(cells, path)
+        elif role_of(name) == "vibration" or (role_of(name) != "remark" and (first or len(cells.unique()) > 1)):
             names.append(name)
     for series in table_series(table, names, options):
         if role_of(series.name) == "time" and series.fault and np.isfinite(series.values).any():
@@ -248,12 +259,14 @@ def _from_uff(path: Path) -> Recording:
 BINARY_READERS = {".npy": _from_npy, ".wav": _from_wav, ".mat": _from_mat, ".tdms": _from_tdms}
 BINARY_READERS |= {".uff": _from_uff, ".unv": _from_uff}
 
-# %% ../../nbs/internals/data/recordings.ipynb #04876a41
+# %% ../../nbs/internals/data/recordings.ipynb #a97ece7b
 def _without_clocks(recording: Recording, options: Options) -> Recording:
     kept: list[Series] = []
     for series in recording.series:
         values, role = series.values, role_of(series.name)
         rises = len(values) > 1 and values[-1] > values[0] and bool((values[1:] >= values[:-1]).all())
+        if not series.name and len(values) > 128 and (np.diff(values[:9]) > 0).sum() >= 7:  # microseconds start again
+            rises = bool((values[1:] > values[:-1]).mean() > 0.98) or rises
         is_named_clock = role == "time" and (
             TIME_NAME.fullmatch(plain(series.name)) or time_unit_of(series.name, Options())
         )
@@ -277,12 +290,12 @@ def _without_clocks(recording: Recording, options: Options) -> Recording:
     return recording
 
 
-def read_recording(source: Path | Floats, options: Options) -> Recording:
+def read_recording(source: Path | Floats, options: Options, like: Layout | None = None) -> Recording:
     """The series of a snapshot file, or of an array of (samples) or (samples, channels)."""
     if not isinstance(source, Path):
         return _without_clocks(Recording("the array", array_series(source, "the array")), options)
     if source.suffix.lower() not in BINARY_READERS:
-        return _without_clocks(_from_table(source, options), options)
+        return _without_clocks(_from_table(source, options, like), options)
     with reading(source):
         return _without_clocks(BINARY_READERS[source.suffix.lower()](source), options)
 
@@ -320,4 +333,4 @@ def samples_of(recording: Recording, series: Series, options: Options) -> tuple[
     unit, scale = UNITS[stored] if stored else (None, 1.0)
     scale /= options.sensitivity or 1
     channel = Channel(series.name, unit, options.fs or series.fs or recording.fs, scale=scale)
-    return channel, as_series(series.values, recording.where) * scale
+    return channel, scale * as_series(series.values, recording.where)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Source', 'open_bearing', 'open_recording', 'split_table', 'files_of']
 
-# %% ../../nbs/internals/data/sources.ipynb #b308ce88
+# %% ../../nbs/internals/data/sources.ipynb #536010e7
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -22,23 +22,24 @@ from .columns import hours_from
 from .listing import list_snapshots
 from .options import MAX_SAMPLES, MAX_SNAPSHOTS, UNITS, Options, listed, pick, unit_in
 from .recordings import BINARY_READERS, Recording, read_recording, samples_of, vibration_in
-from .tables import WORKBOOKS, frame_table, read_table, reading
+from .tables import WORKBOOKS, Layout, frame_table, read_table, reading
 from .tables import read_settings as read_settings
 from .trend import bearing_of, bearings_by, interpret
 from ..features.extraction import Read, extract_speeds
 
 Source: TypeAlias = str | Path | Floats | pd.DataFrame | Bearing
 
-# %% ../../nbs/internals/data/sources.ipynb #c08bac42
+# %% ../../nbs/internals/data/sources.ipynb #aef89e9d
 @dataclass(frozen=True)
 class _FolderReader:
     options: Options
     names: tuple[str, ...]  # of all the series in a file
     channels: dict[str, tuple[str | None, float | None]]  # the unit and rate of those that are watched
     usual_length: int  # 0 if there is none
+    layout: Layout | None
 
     def __call__(self, path: Path, channels: Sequence[str]) -> list[Floats]:
-        recording, signals = read_recording(path, self.options), []
+        recording, signals = read_recording(path, self.options, self.layout), []
         found = {series.name: series for series in recording.series}
         if len(found) == len(self.names) and not set(found) & set(self.names):
             found = dict(zip(self.names, recording.series, strict=True))
@@ -65,9 +66,7 @@ def _channels_in(recording: Recording, options: Options) -> list[tuple[Channel, 
     chosen = vibration_in(recording, options)
     channels = [samples_of(recording, series, options) for series in chosen]
     if recording.is_counts and not options.sensitivity and options.unit:
-        recording.notes.append(
-            "--unit has no effect on whole-number WAV samples, until --sensitivity gives their scale."
-        )
+        recording.notes.append("--unit has no effect on whole-number WAV samples without --sensitivity.")
     own_rate = chosen[0].fs or recording.fs
     if options.fs and own_rate and abs(options.fs / own_rate - 1) > 0.01:
         recording.notes.append(f"The rate is taken from --fs, though the files say {own_rate:g} Hz.")
@@ -80,19 +79,23 @@ def _own_folder(folder: Path, options: Options) -> Bearing:
     usual = by_size[len(by_size) // 2]
     recording = read_recording(usual, options)
     channels = _channels_in(recording, options)
-    usual_length = 0
+    usual_length, layout = 0, recording.layout
+    if layout:  # the quick way is kept only if it reads this file as the full way did
+        again = read_recording(usual, options, layout).series
+        pairs = zip(again, recording.series, strict=False)
+        layout = layout if all(np.array_equal(a.values, b.values, equal_nan=True) for a, b in pairs) else None
     if usual.suffix.lower() not in (*BINARY_READERS, *WORKBOOKS, ".parquet"):
         others = {by_size[(len(by_size) + 2) // 4], by_size[3 * len(by_size) // 4]} - {usual}
-        samples = [recording, *(read_recording(path, options) for path in others)]
+        samples = [recording, *(read_recording(path, options, layout) for path in others)]
         if len({len(sample.series[0].values) for sample in samples}) == 1:
             usual_length = min(len(signal) for _, signal in channels)
     names = tuple(series.name for series in recording.series)
     reader = _FolderReader(
-        options, names, {channel.name: (channel.unit, channel.fs) for channel, _ in channels}, usual_length
+        options, names, {channel.name: (channel.unit, channel.fs) for channel, _ in channels}, usual_length, layout
     )
     rpm = listing.rpm
     if recording.rpm is not None:
-        rpm = extract_speeds(listing.paths, _SpeedReader(options), folder.name)
+        rpm = extract_speeds(listing.paths, _SpeedReader(options, layout), folder.name)
     notes = (*listing.notes, *recording.notes)
     watched = tuple(channel for channel, _ in channels)
     return Bearing(
@@ -103,10 +106,11 @@ def _own_folder(folder: Path, options: Options) -> Bearing:
 @dataclass(frozen=True)
 class _SpeedReader:
     options: Options
+    layout: Layout | None
 
     def __call__(self, path: Path) -> float:
         try:
-            rpm = read_recording(path, self.options).rpm
+            rpm = read_recording(path, self.options, self.layout).rpm
         except InputError:  # reported when the samples are read
             return np.nan
         return np.nan if rpm is None else rpm
@@ -169,7 +173,7 @@ def _array(array: Floats, options: Options, name: str = "array") -> Bearing:
     channels = tuple(Channel(names[index]) for index in chosen)
     return _with_options(Bearing(name, channels, list(np.asarray(array)), _array_samples), options)
 
-# %% ../../nbs/internals/data/sources.ipynb #3a1e06bb
+# %% ../../nbs/internals/data/sources.ipynb #7350de00
 def _existing(source: str | Path) -> Path:
     path = Path(source).expanduser()
     if not path.exists():
@@ -221,11 +225,11 @@ def open_bearing(source: Source, options: Options | None = None, *, growing: boo
     if isinstance(source, str | Path):
         bearing = _open_path(_existing(source), options)
         return _without_unfinished(bearing) if growing else bearing
-    if isinstance(source, pd.DataFrame):
-        return bearing_of(interpret(frame_table(source), options), "the table")
+    if isinstance(source, pd.DataFrame | pd.Series):
+        return bearing_of(interpret(frame_table(pd.DataFrame(source)), options), "the table")
     return _array(np.asarray(source), options)
 
-# %% ../../nbs/internals/data/sources.ipynb #130b46ea
+# %% ../../nbs/internals/data/sources.ipynb #4fbc98db
 def _held_samples(signals: dict[str, Floats], channels: Sequence[str]) -> list[Floats]:
     return [signals[name] for name in channels]
 
@@ -251,7 +255,7 @@ def open_recording(source: str | Path | Floats, options: Options | None = None) 
 def split_table(
     source: str | Path | pd.DataFrame, by: Sequence[str], options: Options | None = None
 ) -> dict[str, Bearing | InputError]:
-    """A bearing for each point of a long table, whose columns `by` tell them apart. A bad point has its error instead."""
+    """A bearing, or its error, for each point of a long table whose columns `by` tell the points apart."""
     options = options or Options()
     table = frame_table(source) if isinstance(source, pd.DataFrame) else read_table(_existing(source), options)
     return bearings_by(table, by, options)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ONSET_INPUTS', 'Readings', 'interpret', 'bearing_of', 'bearings_by']
 
-# %% ../../nbs/internals/data/trend.ipynb #d650ab35
+# %% ../../nbs/internals/data/trend.ipynb #be44f1e9
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -22,6 +22,7 @@ from .bearing import Bearing, Channel
 from rul_nb.data.columns import (
     DAY_COUNTS,
     Dates,
+    credible,
     dates_of_numbers,
     dates_of_texts,
     distinct_texts,
@@ -38,7 +39,7 @@ from .tables import DATE, Table
 ONSET_INPUTS = ("kurtosis", "envelope_energy")
 _SENTINELS = (999, 9999, 99_999, 999_999, 999.9, 999.99, 9999.9, 9999.99, 32_767, 65_535)
 
-# %% ../../nbs/internals/data/trend.ipynb #f56ec3bd
+# %% ../../nbs/internals/data/trend.ipynb #55993970
 @dataclass(eq=False)
 class Readings:
     """A table's columns, sorted by what they hold."""
@@ -59,43 +60,51 @@ class Readings:
         """The columns of numbers that have one of these roles."""
         return [name for name in self.values if self.roles[name] in roles]
 
+# %% ../../nbs/internals/data/trend.ipynb #622302eb
+def _sort_column(readings: Readings, name: str) -> None:
+    table, role = readings.table, readings.roles[name]
+    cells = table.columns[name]
+    sample = distinct_texts(cells.take(np.arange(0, len(cells), len(cells) // 200 + 1)))[0].map(plain)
+    sample = sample[sample.str.contains(r"\d")]
+    numeric = sample.str.fullmatch(r"[-+]?[\d.,' ]+(e[-+]?\d+)?") & ~sample.str.fullmatch(r"\d\d?\.\d\d?\.\d\d+")
+    is_dated = ~numeric & (role == "time" or sample.str.match(DATE))
+    if pa.types.is_temporal(cells.type) or 2 * is_dated.sum() > len(sample):
+        readings.dated.append(name)
+    elif sample.empty or role == "vibration" or 2 * sample.str.match(r"[-+.,]?\d").sum() >= len(sample):
+        values = numbers(table, name, readings.options)
+        if np.isfinite(values).any() or (role == "vibration" and sample.empty):
+            readings.values[name] = values
+
+
+def _role_by_content(readings: Readings, name: str) -> str:
+    known = readings.values[name][np.isfinite(readings.values[name])]
+    steps, is_whole = np.diff(known), not (known % 1).any()
+    if len(known) > 2 and is_whole and ((steps == 1).all() or (steps == -1).all()):
+        return "counter"
+    leads = name == next(iter(readings.table.columns)) and len(readings.values) > 1 and not readings.dated
+    if leads and len(known) > 1 and ((steps > 0).all() or (steps < 0).all()):
+        return "time" if name == "column 1" or dates_of_numbers(known) is not None else "counter"
+    return readings.roles[name] if is_whole else "unknown"  # "Pump 1" may hold levels, and not the number of a pump
+
 
 def _sort_columns(readings: Readings, by: Sequence[str]) -> None:
     table = readings.table
+    for name in table.columns:
+        described = f"{name} {table.descriptions.get(name, '')}"
+        readings.roles[name] = role_of(described if role_of(name) == "unknown" else name)
+        if name not in by and readings.roles[name] != "remark":
+            _sort_column(readings, name)
+    for name in readings.named("unknown", "identity"):
+        readings.roles[name] = _role_by_content(readings, name)
     for name, cells in table.columns.items():
-        role = role_of(name) if role_of(name) != "unknown" else role_of(f"{name} {table.descriptions.get(name, '')}")
-        readings.roles[name] = role
-        sample = distinct_texts(cells.take(np.arange(0, len(cells), len(cells) // 200 + 1)))[0].map(plain)
-        sample = sample[sample.str.contains(r"\d")]
-        is_dated = sample.str.match(DATE) & ~sample.str.fullmatch(r"[-+]?\d{1,3}([ .]\d{3})*[.,]?\d*")
-        if pa.types.is_temporal(cells.type) or 2 * is_dated.sum() > len(sample):
-            readings.dated += [name] if role != "remark" and name not in by else []
-        elif name not in by and role != "remark":
-            is_numeric = sample.empty or 2 * sample.str.match(r"[-+.,]?\d").sum() >= len(sample)
-            values = numbers(table, name, readings.options) if is_numeric else np.array([np.nan])
-            if np.isfinite(values).any() or (role == "vibration" and len(values) == len(cells) and sample.empty):
-                readings.values[name] = values
-        is_label = role in ("identity", "remark") or name not in readings.values
-        if name in by or (is_label and name not in readings.dated):
+        values = readings.values.get(name)
+        may_be_label = values is None or (readings.roles[name] in ("identity", "unknown") and not np.nansum(values % 1))
+        if may_be_label and name not in readings.dated:
             texts, rows = distinct_texts(cells)
             merged, distinct = pd.factorize(texts)
             readings.labels[name] = (list(distinct), merged.astype(np.int32)[rows])
-    for name in readings.named("unknown", "identity"):
-        known = readings.values[name][np.isfinite(readings.values[name])]
-        steps, is_whole = np.diff(known), not (known % 1).any()
-        if len(known) > 2 and is_whole and set(np.unique(steps)) in ({1}, {-1}):
-            readings.roles[name] = "counter"
-        elif name == next(iter(table.columns)) and len(readings.values) > 1 and not readings.dated and len(known) > 1:
-            if (steps > 0).all() or (steps < 0).all():
-                readings.roles[name] = (
-                    "time" if name == "column 1" or dates_of_numbers(known) is not None else "counter"
-                )
-        if readings.roles[name] == "identity" and not is_whole:  # such as "Pump 1", holding levels
-            readings.roles[name] = "unknown"
-        if readings.roles[name] != "identity":
-            readings.labels.pop(name, None)
 
-# %% ../../nbs/internals/data/trend.ipynb #da6699d8
+# %% ../../nbs/internals/data/trend.ipynb #37702015
 def _choose_channels(readings: Readings) -> list[str]:
     options, where = readings.options, readings.table.where
     candidates = [name for name in readings.values if readings.roles[name] not in ("time", "counter")]
@@ -104,10 +113,10 @@ def _choose_channels(readings: Readings) -> list[str]:
         return [candidates[index] for index in pick(options.channel, labels, where)]
     if "snapshot" in readings.values and {"rms", "level_rms"} & set(candidates):
         return ["rms" if "rms" in candidates else "level_rms"]
-    chosen = readings.named("vibration") or readings.named("peak")
-    chosen = chosen or [
-        name for name in readings.named("unknown") if not set(np.unique(readings.values[name])) <= {0, 1}
-    ]
+    is_flag = {name: np.isin(readings.values[name], (0, 1)).all() for name in candidates}
+    kinds = [readings.named(role) for role in ("vibration", "peak", "unknown")]
+    chosen = next(filter(None, ([name for name in names if not is_flag[name]] for names in kinds[:2])), [])
+    chosen = chosen or kinds[0] or [name for name in kinds[2] if not is_flag[name]]
     if not candidates:
         raise InputError(f"{where} has no column of levels, such as 'rms'")
     if not chosen or (len(chosen) > 1 and readings.roles[chosen[0]] == "unknown"):
@@ -119,14 +128,17 @@ def _choose_channels(readings: Readings) -> list[str]:
         *readings.named("identity"),
         *ONSET_INPUTS,
     }
-    unused = [name for name in candidates if name not in used]
+    unused = [name for name in candidates if name not in used and plain(name) not in ("year", "month")]
     readings.notes += [f"Columns that are not watched: {listed(unused)}. --channel chooses others."] if unused else []
     return chosen
 
-# %% ../../nbs/internals/data/trend.ipynb #d6707f15
-def _dated_column(readings: Readings) -> tuple[str | None, Any]:
+# %% ../../nbs/internals/data/trend.ipynb #d41cd45a
+def _dated_columns(readings: Readings) -> tuple[str | None, Any]:
     """The column that holds the dates, and the clocks if they stand apart."""
     columns, names = readings.table.columns, list(readings.table.columns)
+    for name in readings.dated:
+        if pa.types.is_duration(columns[name].type) and len(readings.dated) == 1:
+            return None, columns[name]
     texts = {name: distinct_texts(columns[name][:500])[0] for name in readings.dated}
     clocks = [
         name for name in texts if texts[name].str.fullmatch(r"(?i)\d+:[\d:., apm]*|(1899|1900|1970)-.*").mean() >= 0.5
@@ -156,37 +168,46 @@ def _clock_seconds(cells: Any) -> Floats:
     return np.asarray((3600 * hour + 60 * minute + second.fillna(0)).to_numpy(float, na_value=np.nan)[rows])
 
 
-def _find_times(readings: Readings) -> None:
+def _numeric_clock(readings: Readings) -> Floats | None:
+    """The seconds since midnight, from columns such as Hour and Minute, or from one that holds `143000`."""
+    parts = {plain(name): readings.values[name] for name in readings.values}
+    clock = parts.get("time", np.array([np.inf]))
+    if 2400 < np.nanmax(clock) < 240_000 and np.nanmax(clock % 100) < 60:
+        return np.asarray(clock // 10_000 * 3600 + clock // 100 % 100 * 60 + clock % 100)
+    if "hour" not in parts or np.nanmax(parts["hour"]) > 24:
+        return None
+    return np.asarray(3600 * parts["hour"] + 60 * parts.get("minute", parts.get("min", 0.0)) + parts.get("second", 0.0))
+
+
+def _find_dates(readings: Readings, day: str | None, timed: list[str]) -> Dates | None:
     table, options = readings.table, readings.options
-    day, clock = _dated_column(readings)
-    durations = [name for name in readings.dated if pa.types.is_duration(table.columns[name].type)]
-    day, clock = (None, table.columns[durations[0]]) if durations and day in (None, *durations) else (day, clock)
-    timed = sorted(readings.named("time"), key=lambda name: not time_unit_of(name, options))
     if day is not None and not (options.time_unit and timed):
-        cells = table.columns[day]
-        if is_text(cells):
-            readings.dates = dates_of_texts(cells, options.date_order, table.where)
-        else:
-            readings.dates = cells.to_numpy(zero_copy_only=False).astype("datetime64[us]")
-        hour = [
-            name
-            for name in timed
-            if re.fullmatch("hour|hr|time", plain(name)) and np.nanmax(readings.values[name]) <= 24
-        ]
-        if clock is None and hour and not (readings.dates > readings.dates.astype("datetime64[D]")).any():
-            readings.dates = readings.dates + pd.to_timedelta(readings.values[hour[0]], "h").to_numpy("timedelta64[us]")
-    for name in timed if readings.dates is None else ():
-        is_bare = not time_unit_of(name, options)
-        readings.dates = dates_of_numbers(readings.values[name], DAY_COUNTS if is_bare else ())
-        if readings.dates is not None:
+        if is_text(table.columns[day]):
+            return dates_of_texts(table.columns[day], options.date_order, table.where)
+        return credible(table.columns[day].to_numpy(zero_copy_only=False).astype("datetime64[us]"))
+    parts = {plain(name): values for name, values in readings.values.items() if plain(name) in ("year", "month", "day")}
+    if len(parts) == 3:
+        return np.asarray(pd.to_datetime(pd.DataFrame(parts), errors="coerce").to_numpy("datetime64[us]"))
+    for name in timed:
+        dates = dates_of_numbers(readings.values[name], () if time_unit_of(name, options) else DAY_COUNTS)
+        if dates is not None:
             if np.nanmax(readings.values[name]) < 1e6:
                 readings.notes.append(f"The numbers in {name} are read as dates; if they are not, say --time-unit.")
-            break
-    if readings.dates is not None:
-        if clock is not None and not (readings.dates > readings.dates.astype("datetime64[D]")).any():
-            readings.dates = readings.dates + pd.to_timedelta(_clock_seconds(clock), "s").to_numpy("timedelta64[us]")
-        readings.order = (readings.dates - np.datetime64("2000-01-01")) / np.timedelta64(1, "s")
-        readings.in_seconds = True
+            return dates
+    return None
+
+
+def _find_times(readings: Readings) -> None:
+    table, options = readings.table, readings.options
+    day, clock = _dated_columns(readings)
+    timed = sorted(readings.named("time"), key=lambda name: not time_unit_of(name, options))
+    dates = _find_dates(readings, day, timed)
+    if dates is not None:
+        if not (dates > dates.astype("datetime64[D]")).any():
+            seconds = _numeric_clock(readings) if clock is None else _clock_seconds(clock)
+            dates = dates if seconds is None else dates + pd.to_timedelta(seconds, "s").to_numpy("timedelta64[us]")
+        readings.dates, readings.in_seconds = dates, True
+        readings.order = (dates - np.datetime64("2000-01-01")) / np.timedelta64(1, "s")
     elif clock is not None:
         readings.order, readings.in_seconds = _clock_seconds(clock), True
         if (np.diff(readings.order) < 0).any():
@@ -195,6 +216,8 @@ def _find_times(readings: Readings) -> None:
         name = (timed or readings.named("counter"))[0]
         unit = time_unit_of(name, options) if timed else None
         readings.order, readings.in_seconds = readings.values[name] * (unit or 1), bool(unit)
+    elif any("freq" in plain(name) and (np.diff(values) > 0).all() for name, values in readings.values.items()):
+        raise InputError(f"{table.where} is a spectrum; a bearing is a history of levels or of waveforms")
     if not timed:
         readings.notes += options.notes_on_unused("time_unit", "the table has no numeric time column")
 
@@ -251,7 +274,7 @@ def _gap_note(readings: Readings, name: str, rows: Ints) -> str:
     words = listed([repr(cell[:20]) if cell else "empty" for cell in cells[:4]], 3)
     return f"{name} has no reading in {len(rows):,} of the rows ({words}): {_lines(readings, rows)}."
 
-# %% ../../nbs/internals/data/trend.ipynb #81f29a0c
+# %% ../../nbs/internals/data/trend.ipynb #2be1f228
 def _check_one_machine(readings: Readings, rows: Ints, order: Floats, level: Floats) -> None:
     """`rows` are in order of time, and `level` is one channel at them."""
     for name, (texts, all_codes) in readings.labels.items():
@@ -266,7 +289,8 @@ def _check_one_machine(readings: Readings, rows: Ints, order: Floats, level: Flo
         within = np.diff(codes[by_group]) == 0
         jumps = [np.nanmedian(np.abs(steps)) for steps in (np.diff(level), np.diff(level[by_group])[within])]
         gaps = [np.quantile(steps, 0.3) for steps in (np.diff(order), np.diff(order[by_group])[within])]
-        if readings.roles[name] == "identity" or jumps[0] > 3 * jumps[1] or gaps[0] < 0.1 * gaps[1]:
+        is_steadier = name not in readings.values and jumps[0] > 3 * jumps[1]  # numbers may be a speed or a load
+        if readings.roles[name] == "identity" or is_steadier or gaps[0] < 0.1 * gaps[1]:
             raise InputError(
                 f"{readings.table.where} holds several machines or points, told apart by the column '{name}' "
                 f"({listed(groups, 3)}). Use rul-nb fleet --by '{name}'; or if it is one bearing, say --ignore '{name}'"
@@ -341,7 +365,14 @@ def _speed_and_load(readings: Readings, rows: Ints) -> tuple[Floats | None, Floa
         rpm = np.where(np.isin(-rpm, _SENTINELS) | np.isin(rpm, _SENTINELS[-2:]), np.nan, np.abs(rpm))
     return rpm, readings.values[loads[0]][rows] if loads else None
 
-# %% ../../nbs/internals/data/trend.ipynb #9e094dc3
+# %% ../../nbs/internals/data/trend.ipynb #c5171ddf
+def _may_be_newest(readings: Readings, untimed: Ints, rows: Ints) -> bool:
+    """Whether rows at either end have a time that was not understood. A row of totals has no digits there."""
+    ends = [int(row) for row in np.intersect1d(untimed, rows[[0, -1]])]
+    cells = [str(readings.table.columns[name][row]) for name in readings.dated for row in ends]
+    return len(untimed) == len(rows) or any(len(re.findall(r"\d", cell)) > 4 and "1970" not in cell for cell in cells)
+
+
 def _usable_rows(readings: Readings, rows: Ints, notes: list[str]) -> tuple[Ints, dict[str, Floats]]:
     """The rows that have a time and a reading, and the channels that have any."""
     where, key = readings.table.where, readings.order
@@ -357,7 +388,7 @@ def _usable_rows(readings: Readings, rows: Ints, notes: list[str]) -> tuple[Ints
     has_reading = np.isfinite(list(levels.values())).any(axis=0)
     has_time = has_reading if key is None else np.isfinite(key[rows])
     untimed = rows[has_reading & ~has_time]
-    if len(untimed) > max(5, 0.1 * has_reading.sum()) or len(untimed) == has_reading.sum():
+    if len(untimed) > max(5, 0.1 * has_reading.sum()) or _may_be_newest(readings, untimed, rows[has_reading]):
         raise InputError(f"{where}, {_lines(readings, untimed)}: the time is not a date such as 2024-03-01 14:30")
     notes += [f"Left out rows with no date or time: {_lines(readings, untimed)}."] if len(untimed) else []
     for name, values in levels.items():
