@@ -54,7 +54,7 @@ def test_each_point_has_its_own_settings(plant, cli, capsys):
     write_own(plant / "fan", rul.Simulation(8, 1, samples=12_800, fault_hz=107.5).life())
     (plant / "points.csv").write_text(
         "Name,Speed,Geometry,fs,Last replacement,Alert,Owner\n"
-        "FAN,1800,9 7.94 39.04,25600,,,\nworn.csv,,,,2025-03-17 10:00,9,Kim\nmissing,,,,,1,\nwrecked,,,,,soon,\n"
+        "FAN,1800,9 7.94 39.04,25600,,,\nworn.csv,,,,17.03.2025 10:00,9,Kim\nmissing,,,,,1,\nwrecked,,,,,soon,\n"
     )
     assert main(["fleet", str(plant), "--settings", str(plant / "points.csv"), "--alert", "0.5", "--json"]) == 0
     printed = capsys.readouterr()
@@ -125,6 +125,12 @@ def test_folders_of_snapshots_are_one_point_each_and_equal_names_are_told_apart(
             )
     assert column(cli("fleet", tmp_path / "plant"), "snapshots") == {"north/pump": 4, "south/pump": 4}
     assert column(cli("fleet", folder, folder), "snapshots") == {"pump": 4}
+
+
+def test_tables_without_times_are_not_taken_for_one_bearings_snapshots(tmp_path, cli):
+    for number, levels in enumerate(LEVELS.values()):
+        pd.DataFrame({"rms": levels}).to_csv(tmp_path / f"pump{number}.csv", index=False)
+    assert column(cli("fleet", tmp_path), "severity") == {"pump0": "ok", "pump1": "alert", "pump2": "danger"}
 
 
 def test_outputs_link_to_each_page_keep_names_as_text_and_spare_the_inputs(plant, cli, refusal, capsys):

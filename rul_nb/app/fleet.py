@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['READING', 'JUDGING', 'DIMENSIONS', 'NAME_WORDS', 'OTHER_WORDS', 'Point', 'Fleet', 'fleet']
 
-# %% ../../nbs/internals/app/fleet.ipynb #0fd05d07
+# %% ../../nbs/internals/app/fleet.ipynb #e68b0160
 import difflib
 import math
 import os
@@ -20,6 +20,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from .cli import printable
 from .monitor import Prediction, predict
@@ -27,6 +28,7 @@ from .summary import Summary, record_of, summarise
 from ..base.errors import InputError
 from ..base.files import write_text
 from ..data.bearing import Bearing
+from ..data.columns import dates_of_texts
 from ..data.options import Options
 from ..data.sources import open_bearing, read_settings, split_table
 from ..data.tables import TABLE_SUFFIXES
@@ -34,7 +36,7 @@ from ..estimators import load_model
 from ..monitor.danger import duration_text
 from ..monitor.rule import SEVERITIES
 
-# %% ../../nbs/internals/app/fleet.ipynb #24b25823
+# %% ../../nbs/internals/app/fleet.ipynb #768d1bd3
 READING = {option.name: option.metadata.get("type", str) for option in fields(Options)}
 JUDGING = {"rpm": float, "geometry": str, "alert": float, "danger": float, "since": str, "until": str, "model": str}
 DIMENSIONS = ["elements", "element_diameter", "pitch_diameter", "contact_angle"]
@@ -52,7 +54,7 @@ def _plain(title: object) -> str:
 
 
 def _settings_by_point(
-    settings: str | Path | pd.DataFrame, by: Sequence[str]
+    settings: str | Path | pd.DataFrame, by: Sequence[str], date_order: str | None
 ) -> tuple[dict[str, dict[str, str]], list[str]]:
     """The cells that are not empty, by each point's name in lower case; and notes on the columns that are left out."""
     if isinstance(settings, pd.DataFrame):
@@ -65,6 +67,11 @@ def _settings_by_point(
         keys = [word for word in NAME_WORDS if word in table][:1] or list(table)[:1]
     names = [" / ".join(cells).casefold() for cells in table[keys].to_numpy()]
     table, notes = _known_columns(table.drop(columns=keys), where)
+    for setting in table.columns.intersection(["since", "until"]):  # as a spreadsheet saves dates, in any country
+        dates = dates_of_texts(pa.array(table[setting].tolist(), pa.string()), date_order, where)
+        table = table.assign(
+            **{setting: np.where(np.isnat(dates), table[setting], np.datetime_as_string(dates, "auto"))}
+        )
     rows: dict[str, dict[str, str]] = {}
     for name, cells in zip(names, table.to_numpy(), strict=True):
         if name in rows or not name:
@@ -111,16 +118,16 @@ def _typed(cells: Mapping[str, str]) -> dict[str, Any]:
         settings["geometry"] = " ".join(settings.pop(key, "0") for key in DIMENSIONS)
     return settings
 
-# %% ../../nbs/internals/app/fleet.ipynb #704134fd
+# %% ../../nbs/internals/app/fleet.ipynb #f0579d76
 def _is_trend_table(path: Path, options: Options) -> bool:
     """Whether a file holds a bearing's levels over time, and not one waveform."""
     try:
-        bearing = open_bearing(path, options) if path.suffix.lower() in TABLE_SUFFIXES else None
+        bearing = open_bearing(path, replace(options, interval=None, pattern=None, channel=None))
     except (InputError, OSError):
         return False
-    if bearing is None or bearing.has_waveforms:
-        return False
-    return len(bearing) < 128 or (bearing.hours is not None and float(np.ptp(bearing.hours)) * 3600 > len(bearing) / 2)
+    if len(bearing) < 128 or re.search("(?i)rms|overall|level|peak", bearing.channels[0].name):
+        return True
+    return bearing.hours is not None and float(np.ptp(bearing.hours)) * 3600 > len(bearing) / 2
 
 
 def _is_result(file: Path) -> bool:
@@ -345,7 +352,7 @@ class Fleet:
         """Write the page to one self-contained file."""
         write_text(path, self.page())
 
-# %% ../../nbs/internals/app/fleet.ipynb #6d68b4cf
+# %% ../../nbs/internals/app/fleet.ipynb #2aa1f3d0
 def _predict(
     name: str, source: Any, options: Options, load: Callable[[Any], Any], settings: dict[str, Any]
 ) -> Prediction:
@@ -409,7 +416,7 @@ def fleet(
     load, given = cache(load_model), given | {"model": model}
     if isinstance(model, str | Path):
         load(model)  # so that a bad model is one error, not one for each point
-    rows, notes = ({}, []) if settings is None else _settings_by_point(settings, by)
+    rows, notes = ({}, []) if settings is None else _settings_by_point(settings, by, options.date_order)
     skipped = {Path(settings).expanduser().resolve()} if isinstance(settings, str | Path) else set()
     found = _find_points(sources, by, options, skipped, notes)
     points, used = [], set()
@@ -427,7 +434,7 @@ def fleet(
     if unused := [name for name in rows if name not in used]:
         notes.append(f"No readings were found for these rows of the settings: {', '.join(unused)}.")
     if not any(point.predict for point in points):
-        cause = f"{points[0].summary.name}: {points[0].record['error']}" if points else "none was found"
+        cause = points[0].record["error"] if points else "none was found"
         raise InputError(f"no bearing could be judged; {cause}")
     models = [row["model"] for row in rows.values() if "model" in row]
     read = [settings, model, *models, *(sources if by else found.values())]
