@@ -118,7 +118,7 @@ def _typed(cells: Mapping[str, str]) -> dict[str, Any]:
         settings["geometry"] = " ".join(settings.pop(key, "0") for key in DIMENSIONS)
     return settings
 
-# %% ../../nbs/internals/app/fleet.ipynb #f0579d76
+# %% ../../nbs/internals/app/fleet.ipynb #e46a79aa
 def _is_trend_table(path: Path, options: Options) -> bool:
     """Whether a file holds a bearing's levels over time, and not one waveform."""
     try:
@@ -133,7 +133,7 @@ def _is_trend_table(path: Path, options: Options) -> bool:
 def _is_result(file: Path) -> bool:
     """Whether `fleet` or `predict` wrote this table."""
     with suppress(OSError), file.open("rb") as content:
-        return content.read(64).startswith((b"name,unit,fs,snapshots,", b"snapshot,time_h,health,state,"))
+        return {b"health", b"state", b"rms_limit", b"alarm"} <= set(content.readline(2000).strip().split(b","))
     return False
 
 
