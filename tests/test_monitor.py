@@ -74,6 +74,12 @@ def test_a_level_that_came_once_and_then_stays_is_an_alarm_after_all():
     assert list(table.severity[[365, 400, 557]]) == ["ok", "watch", "alert"]
 
 
+def test_a_rare_loud_level_does_not_make_the_usual_one_a_standstill():
+    burst = np.r_[np.ones(400), np.full(6, 7)]
+    table = predict(logged(np.r_[noisy(burst, burst), wearing(200, worn=40)])).table
+    assert "stopped" not in set(table.state) and table.state[1011] == "degrading"
+
+
 def test_a_bearing_that_rises_heals_and_rises_again_alarms_each_time():
     swell = 3 ** np.sin(np.linspace(0, np.pi, 100)) ** 2
     table = predict(logged(noisy(np.ones(400), swell, np.ones(130), swell, np.ones(90), swell[:40]))).table

@@ -31,12 +31,12 @@ from ..monitor import rule
 from ..monitor.defects import DEFECTS, Geometry, as_geometry, cannot_resolve
 from ..monitor.inputs import tracker_memory
 from ..monitor.levels import LEVELS, SENSOR_FAULTS
-from ..monitor.watch import Settings, Watched, memory_from_format_1, watch, watched_channels
+from ..monitor.watch import Settings, Watched, memory_from_format_1, watch
 
 HOURS = ["rul_h", "rul_low_h", "rul_high_h"]
 Date: TypeAlias = str | date | np.datetime64
 
-# %% ../../nbs/internals/app/monitor.ipynb #e27286e8
+# %% ../../nbs/internals/app/monitor.ipynb #aaf970e7
 _WORDS = {
     "state": rule.STATES,
     "severity": rule.SEVERITIES,
@@ -57,7 +57,7 @@ _COLUMNS = (
 def _table(bearing: Bearing, columns: Arrays, channels: list[str]) -> pd.DataFrame:
     """The columns that users see, with words in place of codes."""
     shown: dict[str, Any] = columns | {
-        "time_h": np.full(len(bearing), np.nan) if bearing.hours is None else bearing.hours
+        "time_h": np.full(len(bearing), np.nan) if bearing.hours is None else bearing.hours.copy()
     }
     for name, words in (_CATEGORIES | {"channel": pd.CategoricalDtype(channels)}).items():
         shown[name] = pd.Categorical.from_codes(shown[name], dtype=words, validate=False)
@@ -66,8 +66,8 @@ def _table(bearing: Bearing, columns: Arrays, channels: list[str]) -> pd.DataFra
     if bearing.dates is None:
         del shown["alarm_time"]
     else:
-        shown["time"] = bearing.dates
-    return pd.DataFrame({name: shown[name] for name in _COLUMNS if name in shown})
+        shown["time"] = bearing.dates.copy()
+    return pd.DataFrame({name: shown[name] for name in _COLUMNS if name in shown}, copy=False)
 
 
 def _plain(value: Any) -> Any:
@@ -120,7 +120,7 @@ def _dates(bearing: Bearing, option: str) -> Any:
 def _hours_between(earlier: np.datetime64, later: np.datetime64) -> float:
     return float((later - earlier) / np.timedelta64(1, "h"))
 
-# %% ../../nbs/internals/app/monitor.ipynb #99dd7bd7
+# %% ../../nbs/internals/app/monitor.ipynb #8447623c
 def _samples(snapshot: Mapping[str, Any], channels: Any) -> list[Any]:
     return [snapshot[name] for name in channels]
 
@@ -226,7 +226,7 @@ class Monitor:
         return self._follow(snapshots)[0]
 
     def _follow(self, snapshots: Bearing) -> tuple[pd.DataFrame, Watched]:
-        snapshots = self._checked(watched_channels(snapshots))
+        snapshots = self._checked(snapshots)
         hours, dates, memory = snapshots.hours, snapshots.dates, self.memory
         span = self.span if hours is None else [float(self.span[0] if self.span else hours[0]), float(hours[-1])]
         start, until_h = self.start, None
@@ -308,7 +308,7 @@ class Monitor:
         monitor.channels = about.get("channels", [])
         return monitor
 
-# %% ../../nbs/internals/app/monitor.ipynb #ce14a4a9
+# %% ../../nbs/internals/app/monitor.ipynb #ad684d20
 @dataclass(frozen=True, eq=False)
 class Prediction:
     """A row for each snapshot, the verdict, and what an engineer should know about the data."""
@@ -325,9 +325,13 @@ class Prediction:
     until: np.datetime64 | None = None
 
     @cached_property
+    def _last_row(self) -> dict[str, Any]:
+        return plain_row(self.table.iloc[-1])
+
+    @cached_property
     def latest(self) -> dict[str, Any]:
         """The last row and what was read, as plain values: the record that `--json` prints."""
-        row, dates = plain_row(self.table.iloc[-1]), self.source.dates
+        row, dates = dict(self._last_row), self.source.dates
         first = None if dates is None else pd.Timestamp(dates[0]).isoformat()
         read = {
             "name": self.source.name,
@@ -344,7 +348,9 @@ class Prediction:
         """The last row in which the machine ran and was measured; the last row of all if there is none."""
         columns = self.watched.columns
         running = np.flatnonzero((columns["state"] < rule.STOPPED) & ~np.isnan(columns["rms"]))
-        return plain_row(self.table.iloc[int(running[-1]) if len(running) else -1])
+        if len(running) and running[-1] < len(self.table) - 1:
+            return plain_row(self.table.iloc[int(running[-1])])
+        return self._last_row
 
     def of_channel(self, name: str | None = None) -> pd.DataFrame:
         """The table of one channel at every snapshot, whichever decided: by default, that of the latest verdict."""

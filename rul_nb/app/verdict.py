@@ -28,7 +28,7 @@ ACTIONS = {
     "danger": "Danger: inspect the bearing now, and stop the machine if you can.",
 }
 
-# %% ../../nbs/internals/app/verdict.ipynb #76793069
+# %% ../../nbs/internals/app/verdict.ipynb #4c3ead57
 def _date(iso: str) -> str:
     return iso[:16].replace("T", " ").removesuffix(" 00:00")
 
@@ -88,6 +88,8 @@ def action(now: Row) -> str:
     """What to do about a prediction's `latest` record."""
     if now["severity"] == "watch" and (now["cause"] == "sensor" or now["state"] == "sensor_fault"):
         return "Watch: check the sensor and its cable."
+    if now["severity"] == "danger" and now["state"] == "stopped":
+        return "Danger: inspect the bearing before the machine starts again."
     return ACTIONS[now["severity"]]
 
 
@@ -116,7 +118,7 @@ def verdict(now: Row, last_running: Row, alert: float | None, danger: float | No
         snapshot = f"snapshot {now['alarm']} of {now['snapshots']}"
         since = f"{_date(now['alarm_time'])} ({snapshot})" if now["alarm_time"] else snapshot
         sentences += [
-            ACTIONS[severity],
+            action(now),
             f"Degrading since {since}: {where}{_evidence(shown, now['unit'], alert, danger)}.",
         ]
     elif severity == "watch" and state != "sensor_fault":

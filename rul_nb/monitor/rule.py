@@ -34,7 +34,7 @@ NO_CAUSE, HIGH, DRIFT, LEAP, LONG_STAY, SENSOR, RISE, LIMIT, DEFECT = range(-1, 
 DAY = 24.0  # hours
 USUAL_INTERVAL = 1 / 6  # the hours between readings, when there is no clock
 
-# %% ../../nbs/internals/monitor/rule.ipynb #a2af8ca8
+# %% ../../nbs/internals/monitor/rule.ipynb #53bcdb3a
 MOST_POINTS, MOST_MODES, SAMPLE_SIZE = 128, 8, 64
 
 
@@ -133,7 +133,7 @@ class Memory:
     began_with_step: bool
 
     # Earlier excursions
-    blip: float  # the height of those that lasted one or two readings, and how many in a row had it
+    blip: float  # the height of the short ones, and how many of their readings in a row had it
     blips: int
     last_peak: float
     last_peak_hour: float
@@ -323,7 +323,7 @@ def _speed_says_stopped(memory: Memory, level: float, rpm: float) -> bool:
         return False
     return not (memory.ready and math.log(level) - memory.baseline - _likeliest_offset(memory, level) > -0.3)
 
-# %% ../../nbs/internals/monitor/rule.ipynb #5a6edf0a
+# %% ../../nbs/internals/monitor/rule.ipynb #a8d6da73
 STANDSTILL = math.log(4)
 VISIT = 0.5  # hours
 
@@ -344,12 +344,12 @@ def _is_common(memory: Memory, mode: int) -> bool:
 @_step
 def _running_offset(memory: Memory) -> float:
     """The offset of the loudest mode in which the machine spends a fair share of its time."""
-    loudest = memory.mode_offset[memory.mode]
+    loudest = -math.inf
     for mode in range(MOST_MODES):
         fair = (0.03 if memory.mode_visits[mode] > 1 else 0.08) * memory.readings
         if memory.mode_offset[mode] > loudest and memory.mode_readings[mode] > fair and _in_use(memory, mode):
             loudest = memory.mode_offset[mode]
-    return float(loudest)
+    return float(loudest if loudest > -math.inf else memory.mode_offset[memory.mode])
 
 
 @_step
@@ -443,7 +443,7 @@ def _notice_step_down(memory: Memory, value: float) -> bool:
             memory.recent[index] -= step
     return True
 
-# %% ../../nbs/internals/monitor/rule.ipynb #54685001
+# %% ../../nbs/internals/monitor/rule.ipynb #14ff30c4
 @_step
 def _keep(memory: Memory, value: float) -> None:
     """Add a value to the sample, which is thinned evenly when it is full."""
@@ -518,12 +518,12 @@ def _adopt_plateaus(memory: Memory, visited: bool) -> bool:
 
 @_step
 def _adopt_blip(memory: Memory, allowed: float, visited: bool) -> bool:
-    """Excursions of one or two readings make a mode when eight in a row reach the same height, as knocks do not."""
+    """Short excursions make a mode when eight of their readings in a row reach the same height, as knocks do not."""
     if memory.height < max(1.25 * _step_size(memory), allowed + 3 * memory.noise):
         return False
     alike = abs(memory.height - memory.blip) < max(0.1 * memory.height, 2.5 * memory.noise)
-    memory.blips = memory.blips + 1 if alike else 1
-    memory.blip += (memory.height - memory.blip) / memory.blips
+    memory.blips = memory.sampled + (memory.blips if alike else 0)
+    memory.blip += (memory.height - memory.blip) * memory.sampled / memory.blips
     if memory.blips < 8:
         return False
     _add_mode(memory, memory.mode_offset[memory.home] + memory.blip, 8.0, visited)
@@ -571,7 +571,8 @@ def _end_excursion(memory: Memory, allowed: float) -> bool:
     visited, habit = memory.hour - memory.excursion_hour > VISIT, False
     _sort_sample(memory)
     if (memory.began_with_step and not memory.began_worn) or (_may_be_first_run(memory) and memory.sampled >= 10):
-        habit = _adopt_blip(memory, allowed, visited) if memory.sampled < 3 else _adopt_plateaus(memory, visited)
+        short = memory.sampled < (6 if memory.readings > 1000 else 3)  # in a long log, three knocks may fall together
+        habit = _adopt_blip(memory, allowed, visited) if short else _adopt_plateaus(memory, visited)
     if memory.risen and memory.sampled >= 5 and not (habit or memory.began_worn):
         habit = _adopt_crest(memory, allowed)
     _forget_sample(memory)
