@@ -2,8 +2,6 @@ import os
 import platform
 import subprocess
 import sys
-from importlib.machinery import ModuleSpec
-from types import ModuleType
 
 import numpy as np
 import pytest
@@ -13,9 +11,11 @@ from helpers import ROOT, quick
 from hypothesis import given
 from hypothesis import strategies as st
 from mambapy.mamba import MambaBlock, MambaConfig
+from torch import nn
+from torch.nn.utils import prune
 
+from rul_nb.base import simd
 from rul_nb.base.errors import InputError
-from rul_nb.models import scan
 from rul_nb.models.detail_encoder import Wavelet
 from rul_nb.models.mamba import Mamba
 from rul_nb.models.scan import reference_scan, scan_error, scan_inputs, selective_scan
@@ -85,44 +85,62 @@ def test_wavelets_are_pywavelets(name, length):
     torch.testing.assert_close(transform.inverse(*transform(x)), x)
 
 
-@pytest.fixture
-def mamba_ssm(monkeypatch):
-    """A stand-in with the documented signature and channel-first layout of mamba-ssm's function."""
-
-    def selective_scan_fn(u, delta, A, B, C, D=None, z=None, delta_bias=None, delta_softplus=False):
-        (batch, channels, length), state = u.shape, A.shape[1]
-        assert delta.shape == u.shape and A.shape == (channels, state) and B.shape == C.shape == (batch, state, length)
-        assert (D, z, delta_bias, delta_softplus) == (None, None, None, False)
-        h, outputs = 0, []
-        for t in range(length):
-            h = torch.exp(delta[..., t, None] * A) * h + (delta * u)[..., t, None] * B[:, None, :, t]
-            outputs.append(torch.einsum("bdn,bn->bd", h, C[..., t]))
-        return torch.stack(outputs, -1)
-
-    for name in ("selective_scan_cuda", "mamba_ssm", "mamba_ssm.ops", "mamba_ssm.ops.selective_scan_interface"):
-        module = ModuleType(name)
-        module.__spec__, module.selective_scan_fn = ModuleSpec(name, None), selective_scan_fn
-        monkeypatch.setitem(sys.modules, name, module)
-    return module
+LAYERS = ["in_proj", "conv1d", "x_proj", "dt_proj", "out_proj"]
+HOOKS = ["forward_hook", "forward_pre_hook", "full_backward_hook", "full_backward_pre_hook"]
 
 
-def test_mamba_ssm_is_used_when_it_agrees(mamba_ssm):
-    with torch.no_grad():
-        assert scan._cuda_scan.__wrapped__("cpu") is scan.mamba_ssm_scan
+@pytest.mark.parametrize("name", LAYERS)
+@pytest.mark.parametrize("kind", HOOKS)
+@pytest.mark.parametrize("everywhere", [False, True])
+def test_hooks_on_the_blocks_layers_fire(name, kind, everywhere):
+    block, x, called = Mamba(3, 4), torch.randn(2, 5, 3, requires_grad=True), []
+    layer = block.get_submodule(name)
+    register = (
+        getattr(nn.modules.module, f"register_module_{kind}") if everywhere else getattr(layer, f"register_{kind}")
+    )
+    with register(lambda module, *_: called.append(module)):
+        (hooked := block(x)).sum().backward()
+    assert called.count(layer) == 1
+    torch.testing.assert_close(block(x), hooked)
+    assert "Fused" in block(x).grad_fn.name()
+
+
+class Doubled(nn.Linear):
+    def forward(self, x):
+        return 2 * super().forward(x)
 
 
 @pytest.mark.parametrize(
-    "broken", [lambda u, delta, A, B, C: u * delta + 0 * (A.sum() + B.sum() + C.sum()), lambda *_: 1 / 0]
+    "change",
+    [
+        lambda block: setattr(block, "in_proj", nn.Linear(3, 12, bias=True)),
+        lambda block: setattr(block, "in_proj", nn.Sequential(block.in_proj, nn.Tanh())),
+        lambda block: setattr(block, "out_proj", Doubled(6, 3, bias=False)),
+        lambda block: setattr(block, "conv1d", nn.Conv1d(6, 6, 4, padding=6, dilation=2, groups=6)),
+        lambda block: setattr(block.dt_proj, "forward", lambda step: step.expand(-1, -1, 6)),
+        lambda block: prune.l1_unstructured(block.x_proj, "weight", 0.5),
+        lambda block: nn.utils.parametrizations.weight_norm(block.in_proj),
+    ],
 )
-def test_mamba_ssm_is_dropped_when_it_does_not(mamba_ssm, broken):
-    mamba_ssm.selective_scan_fn = broken
-    with pytest.warns(UserWarning, match="plain torch scan"):
-        assert scan._cuda_scan.__wrapped__("cpu") is reference_scan
+def test_a_changed_layer_is_obeyed(change):
+    block, x = Mamba(3, 4), torch.randn(2, 9, 3)
+    change(block)
+    assert torch.equal(block(x), block.plain(x)) and "Fused" not in block(x).grad_fn.name()
 
 
-@pytest.mark.gpu
-def test_the_scan_on_cuda():
-    assert scan_error(selective_scan, scan_inputs(4, 128, 26, 32, "cuda")) < 1e-3
+def test_kernels_run_when_they_cannot_be_kept(monkeypatch, capsys):
+    def full_disk(*_):
+        raise OSError(28, "No space left on device")
+
+    def no_folder(*_):
+        raise RuntimeError("no locator available")
+
+    monkeypatch.setattr("numba.core.caching.FunctionCache.save_overload", full_disk)
+    simd._note_no_cache.cache_clear()
+    assert simd.kernel(lambda x: x + 1)(1) == 2
+    monkeypatch.setattr("numba.core.caching.FunctionCache.__init__", no_folder)
+    assert simd.kernel(lambda x: x + 2)(1) == 3
+    assert capsys.readouterr().err.count("NUMBA_CACHE_DIR") == 1
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64" or "NUMBA_CPU_NAME" in os.environ, reason="names x86 processors")

@@ -1,0 +1,314 @@
+"""The code for a card: interpreted, compiled and run on stand-ins without one, and for real (`-m gpu`) with one."""
+
+import importlib.util
+import os
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
+from importlib.machinery import ModuleSpec
+from types import ModuleType, SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+import rul_nb
+from rul_nb.base.errors import InputError
+from rul_nb.evaluation import training
+from rul_nb.evaluation.training import Training, describe_device, pick_device, train, workers_for_device
+from rul_nb.features.windows import windows
+from rul_nb.models import scan
+from rul_nb.models.bilstm_transformer import bilstm_transformer
+from rul_nb.models.dk_mamba import DKMamba
+from rul_nb.models.scan import reference_scan, scan_error, scan_inputs, selective_scan
+
+needs_triton = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")
+SIZES = [(1, 1, 1, 1), (2, 9, 11, 32), (3, 4, 5, 7), (1, 5, 3, 33), (2, 2, 2, 131), (1, 3, 130, 1)]
+
+INTERPRETED = f"""
+import torch
+from rul_nb.models.scan import reference_scan, scan_error, scan_inputs
+from rul_nb.models.triton_scan import triton_scan
+
+for sizes in {SIZES}:
+    assert scan_error(triton_scan, scan_inputs(*sizes)) < 2e-5, sizes
+strided = [x.detach().mT.contiguous().mT.requires_grad_() for x in scan_inputs(2, 5, 3, 4)]
+assert scan_error(triton_scan, strided) < 2e-5
+ours, true = (torch.autograd.grad(scan(*strided).sum(), strided) for scan in (triton_scan, reference_scan))
+torch.testing.assert_close(ours, true)  # the gradient of a sum arrives with strides of zero
+u, delta, A, B, C = (x.detach() for x in scan_inputs(2, 6, 3, 5))
+delta = 1e4 * delta
+delta[0, 3, 1] = torch.nan
+ours, true = triton_scan(u, delta, A, B, C), reference_scan(u, delta, A, B, C)
+torch.testing.assert_close(ours, true, rtol=1e-4, atol=1e-2, equal_nan=True)
+assert triton_scan(*scan_inputs(0, 4, 3, 2)).shape == (0, 4, 3)
+"""
+
+
+@needs_triton
+def test_the_triton_scan_and_its_gradients_under_the_interpreter():
+    environment = os.environ | {"TRITON_INTERPRET": "1"}  # Triton reads this when it is imported
+    done = subprocess.run([sys.executable, "-c", INTERPRETED], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-3000:]
+
+
+@needs_triton
+@pytest.mark.parametrize("capability, channels, state", [(75, 26, 32), (90, 26, 32), (90, 1, 1)])
+def test_the_triton_kernels_compile_without_atomics(capability, channels, state, tmp_path, monkeypatch):
+    """The kernels are compiled for the arguments that `triton_scan` passes, bound as Triton's launcher binds them."""
+    import triton
+    from triton.backends.compiler import GPUTarget
+    from triton.compiler import ASTSource, make_backend
+    from triton.runtime.jit import JITFunction, create_function_from_signature
+
+    from rul_nb.models.triton_scan import triton_scan
+
+    target, compiled = GPUTarget("cuda", capability, 32), []
+
+    def compile_only(kernel, *args, grid, warmup, **keywords):
+        backend = make_backend(target)
+        bound = create_function_from_signature(kernel.signature, kernel.params, backend)(*args, **keywords)
+        options, *source = kernel._pack_args(backend, keywords, *bound)
+        compiled.append(triton.compile(ASTSource(kernel, *source), target=target, options=vars(options)))
+
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(JITFunction, "run", compile_only)
+    triton_scan(*scan_inputs(2, 1, channels, state)).sum().backward()
+    assert len(compiled) == 2
+    for kernel in compiled:
+        assert kernel.asm["cubin"] and f"sm_{capability}" in kernel.asm["ptx"] and "atomic" not in kernel.asm["ttir"]
+
+
+@pytest.fixture
+def mamba_ssm(monkeypatch):
+    """A stand-in with the documented signature and channel-first layout of mamba-ssm's function."""
+
+    def selective_scan_fn(u, delta, A, B, C, D=None, z=None, delta_bias=None, delta_softplus=False):
+        (batch, channels, length), state = u.shape, A.shape[1]
+        assert delta.shape == u.shape and A.shape == (channels, state) and B.shape == C.shape == (batch, state, length)
+        assert (D, z, delta_bias, delta_softplus) == (None, None, None, False)
+        h, outputs = 0, []
+        for t in range(length):
+            h = torch.exp(delta[..., t, None] * A) * h + (delta * u)[..., t, None] * B[:, None, :, t]
+            outputs.append(torch.einsum("bdn,bn->bd", h, C[..., t]))
+        return torch.stack(outputs, -1)
+
+    for name in ("selective_scan_cuda", "mamba_ssm", "mamba_ssm.ops", "mamba_ssm.ops.selective_scan_interface"):
+        module = ModuleType(name)
+        module.__spec__, module.selective_scan_fn = ModuleSpec(name, None), selective_scan_fn
+        monkeypatch.setitem(sys.modules, name, module)
+    monkeypatch.setattr(scan, "_load_triton_scan", lambda: scan.fused_scan)  # the CPU's kernel plays Triton's
+    return module
+
+
+choose_scan = scan.cuda_scan.__wrapped__
+
+
+@pytest.mark.parametrize("faster", [scan.fused_scan, scan.mamba_ssm_scan])
+def test_the_faster_kernel_is_taken_but_never_mamba_ssm_for_repeatable_work(mamba_ssm, monkeypatch, faster):
+    assert scan._seconds(scan.fused_scan, "cpu") > 0
+    monkeypatch.setattr(scan, "_seconds", lambda kernel, _: 1 if kernel is faster else 2)
+    with torch.inference_mode():
+        assert choose_scan("cpu", repeatable=False) is faster
+        assert choose_scan("cpu", repeatable=True) is scan.fused_scan
+
+
+@pytest.mark.parametrize(
+    "broken", [lambda u, delta, A, B, C: u * delta + 0 * (A.sum() + B.sum() + C.sum()), lambda *_: 1 / 0]
+)
+def test_a_kernel_that_is_wrong_or_fails_is_dropped(mamba_ssm, monkeypatch, broken):
+    mamba_ssm.selective_scan_fn = broken
+    with pytest.warns(UserWarning, match="mamba-ssm's scan is not used"):
+        assert choose_scan("cpu", repeatable=False) is scan.fused_scan
+    monkeypatch.setattr(scan, "_load_triton_scan", lambda: broken)
+    with pytest.warns(UserWarning, match="Triton's scan is not used"):
+        assert choose_scan("cpu", repeatable=True) is reference_scan
+
+
+class RecordedGraph(TorchDispatchMode):
+    """A CUDA graph's behaviour on a CPU: recording changes nothing, and a replay repeats the same operations on the
+    same tensors, with every Python value as it was. Reading a tensor's value while recording is an error."""
+
+    replays = 0
+
+    def __init__(self):
+        super().__init__()
+        self.operations, self.overwritten = [], []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        assert operation not in (torch.ops.aten._local_scalar_dense.default, torch.ops.aten.lift_fresh.default)
+        for value, argument in zip(args, operation._schema.arguments, strict=False):
+            if argument.alias_info and argument.alias_info.is_write:
+                self.overwritten += [(tensor.detach(), tensor.clone()) for tensor in tree_leaves(value)]
+        result = operation(*args, **kwargs or {})
+        if operation.namespace == "aten" and not operation.is_view and torch.Tag.inplace_view not in operation.tags:
+            self.operations.append(
+                (operation, *torch.utils._pytree.tree_map(self.pinned, (args, kwargs or {}, result)))
+            )
+        return result
+
+    @staticmethod
+    def pinned(value):
+        return value.detach() if isinstance(value, torch.Tensor) else value
+
+    @contextmanager
+    def recording(self, stream):
+        with torch.random.fork_rng([]), self:
+            yield
+        for tensor, before in reversed(self.overwritten):
+            tensor.copy_(before)
+
+    def replay(self):
+        RecordedGraph.replays += 1
+        for operation, args, kwargs, result in self.operations:
+            for target, value in zip(tree_leaves(result), tree_leaves(operation(*args, **kwargs)), strict=True):
+                if isinstance(target, torch.Tensor) and value is not None:
+                    target.copy_(value)
+
+
+def examples():
+    x = np.random.default_rng(0).normal(size=(40, 3))
+    return windows([x], [np.arange(40)], 8), 1 / (1 + np.exp(-2 * x[:, :2]))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [lambda: DKMamba(3, 8, 2, state=4, scan=reference_scan), lambda: bilstm_transformer(3, 8, 2, width=8, layers=1)],
+    ids=["dk_mamba", "bilstm_transformer"],
+)
+def test_replayed_steps_train_as_ordinary_ones_do(make, monkeypatch):
+    """With dropout, new windows and a new learning rate at each step, and two sizes of batch."""
+    stream = SimpleNamespace(wait_stream=lambda _: None)
+    stand_ins = {"CUDAGraph": RecordedGraph, "graph": RecordedGraph.recording, "stream": nullcontext}
+    for name, stand_in in (stand_ins | {"current_stream": lambda: stream, "current_device": lambda: 0}).items():
+        monkeypatch.setattr(torch.cuda, name, stand_in)
+    monkeypatch.setattr(training, "_side_stream", lambda _: stream)
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # its LSTM keeps a workspace that cannot be copied
+    monkeypatch.setattr(RecordedGraph, "replays", 0)
+
+    def trained(replay):
+        with training._repeatable(0, torch.device("cpu")):
+            model = make()
+            assert training._capturable(model)
+            step = training._stepper(model, *examples(), Training(), torch.device("cpu"), replay)
+            losses = [step(torch.randperm(40)[: 5 if n % 2 else 16], 2.0 ** -(6 + n % 3)) for n in range(12)]
+        return losses, model.state_dict()
+
+    torch.testing.assert_close(trained(replay=True), trained(replay=False))
+    assert RecordedGraph.replays == 6
+
+
+def test_python_that_a_replay_would_skip_is_never_captured():
+    class Mine(nn.Identity):
+        pass
+
+    model = nn.Sequential(nn.Linear(2, 2), Mine())
+    assert not training._capturable(model)
+    Mine.capturable = True
+    assert training._capturable(model)
+    with model[0].register_forward_hook(print):
+        assert not training._capturable(model)
+    model.loss = nn.functional.l1_loss
+    assert not training._capturable(model)
+
+
+def test_the_switches_for_a_card_are_set_and_put_back(monkeypatch):
+    def switches():
+        attention, cudnn = torch.backends.cuda, torch.backends.cudnn
+        loose = attention.mem_efficient_sdp_enabled(), attention.flash_sdp_enabled(), cudnn.allow_tf32
+        filled = torch.utils.deterministic.fill_uninitialized_memory
+        return torch.are_deterministic_algorithms_enabled(), cudnn.deterministic, *loose, filled
+
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    before = switches()
+    with ExitStack() as undo:
+        training._deterministic_cuda(undo)
+        assert switches() == (True, True, False, False, False, False)
+    assert switches() == before
+
+
+def test_a_training_on_the_cpu_reseeds_no_card(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", lambda _: pytest.fail("the cards were reseeded"))
+    assert len(train(DKMamba, *examples(), Training(epochs=1), 0, "cpu").record["losses"]) == 1
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    """A machine whose driver lists a card that torch does not see."""
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'Tesla T4, 535.104'\n")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(training, "_card_problem", training._card_problem.__wrapped__)
+    return monkeypatch
+
+
+@pytest.mark.parametrize("built_for, advice", [(None, "install a CUDA build"), ("13.0", "update the driver")])
+def test_a_card_that_torch_cannot_use_is_named_with_the_remedy(machine, built_for, advice):
+    machine.setattr(torch.version, "cuda", built_for)
+    with pytest.warns(UserWarning, match=f"Tesla T4 with driver 535.104; {advice}"):
+        assert pick_device("auto").type == "cpu"
+    with pytest.raises(InputError, match=advice):
+        pick_device("cuda")
+
+
+def test_a_card_too_old_for_the_build_is_named(machine):
+    def launch(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    machine.setattr(torch.cuda, "is_available", lambda: True)
+    machine.setattr(torch.cuda, "get_device_name", lambda: "Tesla V100")
+    machine.setattr(torch, "ones", launch)
+    with pytest.warns(UserWarning, match="no code for the Tesla V100"):
+        assert pick_device("auto").type == "cpu"
+
+
+@pytest.mark.filterwarnings("error")
+def test_nothing_is_said_of_a_card_that_is_not_wanted(machine):
+    assert pick_device("cpu").type == "cpu"
+    machine.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert pick_device("auto").type == "cpu"
+
+
+@pytest.mark.parametrize("free_gib, wanted, allowed", [(15, 64, 7), (78, 16, 16), (1, 4, 1)])
+def test_workers_do_not_fill_a_card(monkeypatch, free_gib, wanted, allowed):
+    monkeypatch.setattr(training, "pick_device", lambda _: torch.device("cuda"))
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (free_gib * 2**30, 80 * 2**30))
+    assert workers_for_device(wanted) == allowed
+
+
+def test_the_record_names_the_scan_that_passed_its_check(monkeypatch):
+    monkeypatch.setattr(training, "pick_device", lambda _: torch.device("cuda:1"))
+    monkeypatch.setattr(torch.cuda, "get_device_name", {1: "Tesla T4"}.get)
+    monkeypatch.setattr(training, "cuda_scan", lambda *_: reference_scan)
+    assert describe_device() == {"device": "cuda", "card": "Tesla T4", "scan": "reference_scan"}
+
+
+@pytest.mark.gpu
+@needs_triton
+@pytest.mark.parametrize("sizes", [*SIZES, (64, 128, 26, 32), (2, 1000, 128, 16)])
+def test_the_scans_on_a_card(sizes):
+    from rul_nb.models.triton_scan import triton_scan
+
+    inputs = scan_inputs(*sizes, "cuda")
+    assert scan_error(triton_scan, inputs) < 1e-4 and scan_error(selective_scan, inputs) < 1e-3
+    first, again = (torch.autograd.grad(triton_scan(*inputs).square().sum(), inputs) for _ in range(2))
+    assert all(map(torch.equal, first, again)) and describe_device("cuda")["scan"] == "triton_scan"
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ["dk_mamba", "dk_mamba_plus", "bilstm_transformer", "rnn", "gru", "bilstm", "tcn"])
+def test_one_seed_gives_one_result_on_a_card_with_or_without_a_graph(name, monkeypatch):
+    monkeypatch.setattr(training, "recipe", lambda *_: None)
+    factory, graphed = rul_nb.estimator(name).factory, Training(epochs=6, batch=16, learning_rate=1e-3, cosine=True)
+    first, again, eager = (
+        train(factory, *examples(), settings, 0, "cuda")
+        for settings in (graphed, graphed, replace(graphed, cuda_graph=False))
+    )
+    torch.testing.assert_close(first.model.state_dict(), again.model.state_dict(), rtol=0, atol=0)
+    np.testing.assert_allclose(first.record["losses"], eager.record["losses"], rtol=1e-2)
