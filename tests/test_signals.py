@@ -8,9 +8,10 @@ from PyEMD import CEEMDAN, EMD
 from scipy import signal, stats
 
 from rul_nb.base.errors import InputError
+from rul_nb.base.parallel import parallel_map
 from rul_nb.data.catalog import load_life
 from rul_nb.features.extractors import ImfFeatures, SignalFeatures, Statistics
-from rul_nb.signals.ceemdan import Screening, ceemdan
+from rul_nb.signals.ceemdan import Screening, _threads, ceemdan
 from rul_nb.signals.emd import emd
 
 both = pytest.mark.parametrize("decompose", [emd, ceemdan])
@@ -75,6 +76,48 @@ def test_a_long_signal_is_pyemd_rss():
     assert agrees(emd(x, 5), np.vstack(pyemd_rs.emd(x, max_imf=5, max_iteration=100)), x)
 
 
+@pytest.mark.parametrize("seed, samples, decimals", [(0, 4096, 8), (1, 4607, 1), (2, 6001, 2)])
+def test_long_signals_are_pyemds_with_and_without_plateaus(seed, samples, decimals):
+    x = np.random.default_rng(seed).normal(size=samples).round(decimals)
+    x /= x.std()
+    assert agrees(emd(x, 3), pyemd_emd(x, max_imf=3), x)
+
+
+def test_a_long_signal_with_silent_stretches_is_pyemds():
+    t = np.arange(9000)
+    x = np.sin(t / 300) + np.random.default_rng(0).normal(size=len(t)) * (t % 3000 > 2000)
+    x /= x.std()
+    assert agrees(emd(x, 1), pyemd_emd(x, max_imf=1), x)
+
+
+def test_ceemdan_has_the_same_bits_on_any_number_of_threads(monkeypatch):
+    x = simulated(samples=5000)[-1]
+    monkeypatch.setattr("rul_nb.signals.ceemdan._KEPT_NOISE_SAMPLES", 0)  # so that the threads make the noise too
+    np.testing.assert_array_equal(ceemdan(x, 20, workers=3), ceemdan(x, 20, workers=1))
+
+
+def test_ceemdan_starts_no_threads_inside_a_worker(monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 8)
+    assert _threads(None) == 8
+    for processes in (False, True):
+        assert parallel_map(_threads, [None, None], "", workers=2, processes=processes) == [1, 1]
+
+
+def test_ceemdans_limit_on_imfs_is_pyemds():
+    x = simulated(samples=300)[-1]
+    reference = CEEMDAN(trials=5, epsilon=0.2, MAX_ITERATION=100, parallel=False, seed=0)(x, max_imf=3)
+    assert len(reference) == 4 and agrees(ceemdan(x, 5, max_imfs=3), reference, x)
+
+
+@both
+@pytest.mark.parametrize("offset", [1e10, -1e7, 1e13])
+def test_a_large_offset_goes_to_the_residue_and_adds_no_imfs(decompose, offset):
+    x = np.random.default_rng(0).normal(size=2560) + offset
+    rows, modest = decompose(x), decompose(x - offset + np.copysign(20, offset))
+    np.testing.assert_allclose(rows[:-1], modest[:-1], atol=1e-8)
+    np.testing.assert_allclose(rows.sum(axis=0), x, rtol=1e-14)
+
+
 def test_noise_that_is_not_kept_gives_the_same_answer(monkeypatch):
     x = simulated()[0]
     kept = ceemdan(x)
@@ -132,6 +175,7 @@ def test_limits_are_obeyed():
     for call in (
         lambda: emd(x, 0),
         lambda: ceemdan(x, trials=0),
+        lambda: ceemdan(x, max_imfs=0),
         lambda: ceemdan(x, noise=np.nan),
         lambda: ceemdan(np.ones(2_000_000)),
     ):
