@@ -1,4 +1,4 @@
-"""What both benchmarks need: a clock, a child process, and a place in the docs."""
+"""What the benchmarks share: a clock, a child process, their inputs, and a place in the docs."""
 
 import os
 import platform
@@ -10,12 +10,15 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from rul_nb.base.files import write_text
 from rul_nb.reporting.tables import as_markdown
 
-PAGE = Path(__file__).resolve().parent.parent / "docs" / "speed.md"
+ROOT = Path(__file__).resolve().parent.parent
+PAGE = ROOT / "docs" / "speed.md"
+BEARINGS = [("phm2012", "Bearing2_4"), ("ims", "Bearing2_3"), ("xjtu_sy", "Bearing1_3")]  # no kernel was tuned on these
 
 
 def best(work: Callable[[], object], repeats: int) -> float:
@@ -38,6 +41,19 @@ def child(code: str, **environment: str) -> tuple[float, float]:
     if done.returncode:
         raise RuntimeError(done.stderr[-2000:])
     return time.perf_counter() - start, int(re.findall(r"VmHWM:\s*(\d+)", done.stderr)[-1]) / 1024
+
+
+def spread(bearing, count: int) -> list[np.ndarray]:
+    """Snapshots from the middles of equal parts of a life, at unit variance."""
+    return [x / x.std() for x in (bearing[int((i + 0.5) * len(bearing) / count)] for i in range(count))]
+
+
+def mambapy_scan(u, delta, A, B, C):
+    """The steps of mambapy's `MambaBlock.selective_scan`, around its parallel scan."""
+    from mambapy.pscan import pscan
+
+    states = pscan((delta[..., None] * A).exp(), delta[..., None] * B[:, :, None] * u[..., None])
+    return (states @ C[..., None]).squeeze(3)
 
 
 def duration(seconds: float) -> str:

@@ -12,6 +12,7 @@ from types import ModuleType, SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from helpers import ROOT
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
@@ -287,6 +288,19 @@ def test_the_record_names_the_scan_that_passed_its_check(monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_device_name", {1: "Tesla T4"}.get)
     monkeypatch.setattr(training, "cuda_scan", lambda *_: reference_scan)
     assert describe_device() == {"device": "cuda", "card": "Tesla T4", "scan": "reference_scan"}
+
+
+def test_the_command_for_a_card_is_rehearsed_on_a_cpu(monkeypatch, capsys, tmp_path):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    import gpu
+
+    cpu = torch.device("cpu")
+    gpu.scans(cpu, batch=1, length=4, calls=1)
+    gpu.steps(cpu, batch=1, calls=1, names=("gru",))
+    printed = capsys.readouterr().out
+    assert "(1, 4, 128, 32), mambapy: " in printed and "dk_mamba on plain torch, no graph: " in printed
+    monkeypatch.setattr(gpu, "SECONDS_FOR_A_PART", 0.01)
+    assert gpu.run_part("scans", tmp_path) == "stopped" and "scans: stopped" in (tmp_path / "summary.txt").read_text()
 
 
 @pytest.mark.gpu

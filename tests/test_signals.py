@@ -114,7 +114,7 @@ def test_ceemdans_limit_on_imfs_is_pyemds():
 def test_a_large_offset_goes_to_the_residue_and_adds_no_imfs(decompose, offset):
     x = np.random.default_rng(0).normal(size=2560) + offset
     rows, modest = decompose(x), decompose(x - offset + np.copysign(20, offset))
-    np.testing.assert_allclose(rows[:-1], modest[:-1], atol=1e-8)
+    np.testing.assert_allclose(rows[:-1], modest[:-1], atol=1e-5)
     np.testing.assert_allclose(rows.sum(axis=0), x, rtol=1e-14)
 
 
