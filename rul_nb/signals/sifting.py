@@ -399,7 +399,7 @@ def _settled(work: Floats, n: int, extrema: int) -> bool:
         highest, lowest = max(highest, x[i] + mean), min(lowest, x[i] + mean)
     return change < 0.001 * (highest - lowest) or relative < 0.2
 
-# %% ../../nbs/internals/signals/sifting.ipynb #c5329aa1
+# %% ../../nbs/internals/signals/sifting.ipynb #7120bd93
 @kernel
 def _sift(work: Floats, n: int, at: Ints, max_sifts: int) -> tuple[int, int, bool]:
     """Sift the mode row in place. Returns its extrema, the sifts made, and whether it ran out of extrema to sift."""
@@ -415,7 +415,8 @@ def _sift(work: Floats, n: int, at: Ints, max_sifts: int) -> tuple[int, int, boo
             for i in range(0, n, DOUBLES):
                 middle = (load(upper, i) + load(lower, i)) * 0.5
                 store(x, i, load(x, i) - middle)
-                store(mean, i, middle)
+                if sided:
+                    store(mean, i, middle)
         count = _extrema(x, n, at)
         if sided and _settled(work, n, count):
             return count, done + 1, False
