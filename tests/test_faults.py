@@ -17,10 +17,12 @@ from helpers import RUL_NB, feature_table, simulated, write_own, write_xjtu_sy
 
 from rul_nb.base.cache import cached
 from rul_nb.base.errors import InputError
+from rul_nb.base.files import write_text
 from rul_nb.base.parallel import parallel_map
 from rul_nb.base.settings import Profile, settings
 from rul_nb.data.simulate import Simulation
-from rul_nb.features.extractors import SignalFeatures
+from rul_nb.data.sources import open_bearing
+from rul_nb.features.extractors import BandFeatures, SignalFeatures
 from rul_nb.features.tables import in_float32
 from rul_nb.signals.ceemdan import ceemdan
 from rul_nb.studies import paper2
@@ -35,8 +37,6 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def expected(folder):
-    from rul_nb.data.sources import open_bearing
-
     return in_float32(open_bearing(folder).features(workers=1)).to_csv(index=False, lineterminator="\n")
 
 
@@ -149,3 +149,90 @@ def test_another_tools_settings_file_is_ignored(tmp_path):
     (tmp_path / "settings.ini").write_text("lib_name = other\n")
     script = "from rul_nb.base.settings import settings; print(settings().device)"
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).strip() == b"auto"
+
+
+@pytest.fixture
+def counted(monkeypatch):
+    """The snapshots whose features were computed."""
+    seen, compute = [], BandFeatures.__call__
+    monkeypatch.setattr(BandFeatures, "__call__", lambda self, rows: seen.extend(rows) or compute(self, rows))
+    return seen
+
+
+def test_a_rolling_folder_reads_only_new_files_and_its_cache_does_not_grow(tmp_path, cache, counted):
+    rows = simulated(40, None)
+    folder = write_own(tmp_path / "pump", rows[:30], first=10)
+    open_bearing(folder).features("bands")
+    (entry,) = cache.glob("features/*")
+    size = entry.stat().st_size
+    for number in range(10):
+        (folder / f"snap_{10 + number}.npy").unlink()
+        table = open_bearing(write_own(folder, [rows[30 + number]], first=40 + number)).features("bands")
+    assert len(counted) == 40 and list(cache.glob("features/*")) == [entry] and entry.stat().st_size < 1.05 * size
+    pd.testing.assert_frame_equal(table, open_bearing(rows[10:]).features("bands"))
+    np.save(folder / "snap_27.npy", 2 * rows[17])
+    assert open_bearing(folder).features("bands").level_rms[7] == pytest.approx(2 * rows[17].std())
+
+
+def test_only_the_newest_file_may_be_unfinished(tmp_path):
+    folder = write_own(tmp_path, simulated(9, None))
+    (folder / "snap_9.npy").write_bytes(part := (folder / "snap_9.npy").read_bytes()[:700])
+    waiting = open_bearing(folder, growing=True)
+    assert len(waiting) == 8 and "snap_9.npy" in waiting.notes[0]
+    (folder / "snap_3.npy").write_bytes(part)
+    with pytest.raises(InputError, match="snap_3.npy"):
+        open_bearing(folder, growing=True).features("bands")
+
+
+def test_work_done_before_ctrl_c_is_kept(tmp_path, counted, monkeypatch):
+    folder, count = write_own(tmp_path, simulated(10, None, 41_000)), BandFeatures.__call__
+
+    def interrupted(self, rows):
+        if len(counted) == 7:
+            raise KeyboardInterrupt
+        return count(self, rows)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(BandFeatures, "__call__", interrupted)
+        open_bearing(folder).features("bands", workers=1)
+    open_bearing(folder).features("bands", workers=1)
+    assert len(counted) == 10
+
+
+def test_a_cache_that_cannot_be_written_is_only_a_note(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("RUL_NB_CACHE", str(tmp_path / "file/cache"))
+    with pytest.warns(UserWarning, match="Nothing is cached"):
+        assert len(open_bearing(write_own(tmp_path / "pump", simulated(5, None))).features("bands")) == 5
+
+
+def test_the_cache_of_features_is_bounded(cache, monkeypatch):
+    monkeypatch.setattr("rul_nb.base.cache.MAX_BYTES", 30_000)
+    for number in range(9):
+        cached("features", str(number), lambda: {"x": np.zeros(1000)})
+        os.utime(cache / f"features/{number}.npz", (number, number))
+    assert sorted(path.stem for path in cache.glob("features/*")) == ["6", "7", "8"]
+
+
+def test_an_output_keeps_its_mode_and_a_log_is_added_to(tmp_path):
+    (out := tmp_path / "out").write_text("old")
+    out.chmod(0o600)
+    write_text(out, "new")
+    assert out.stat().st_mode & 0o777 == 0o600
+    with out.open("a") as log:
+        write_text(f"/dev/fd/{log.fileno()}", " and more")
+        script = "from rul_nb.base.files import write_text; write_text('/dev/stdout', '!')"
+        subprocess.run([sys.executable, "-c", script], stdout=log, check=True)
+    out.chmod(0o400)
+    with pytest.raises(OSError, match="read-only"):
+        write_text(out, "lost")
+    assert out.read_text() == "new and more!"
+
+
+def test_no_spelling_of_an_input_is_written_over(tmp_path, monkeypatch, refusal):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    folder = write_own(tmp_path / "run", simulated(30, None))
+    (tmp_path / "model").write_text("trained")
+    assert "one of the inputs" in refusal("predict", "~/run", "--out", folder / "snap_3.npy")
+    assert "one of the inputs" in refusal("predict", folder, "--out", "~/run/snap_3.npy")
+    assert "one of the inputs" in refusal("predict", folder, "--model=~/model", "--out", tmp_path / "model")

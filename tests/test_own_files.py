@@ -119,9 +119,7 @@ def test_damaged_bytes_give_finite_numbers_or_a_message(scratch, suffix, edits):
         content[at : at + length] = new
     path.write_bytes(content)
     with contextlib.suppress(InputError):
-        assert np.isfinite(
-            open_bearing(path).features().rms if suffix == "trend" else open_recording(path)[0]
-        ).all()
+        assert np.isfinite(open_bearing(path).features().rms if suffix == "trend" else open_recording(path)[0]).all()
 
 
 STAMPS = [datetime(2023, 12, 30, 22) + timedelta(hours=hours) for hours in (0, 3, 15, 27, 400)]
@@ -216,3 +214,289 @@ def test_input_past_a_limit_is_refused_without_reading_it(tmp_path, refusal):
     with (write_own(tmp_path, [X], first=2) / "snap_1.npy").open("wb") as file:
         file.truncate(600_000_000)
     assert "the limit is 500,000,000" in refusal("predict", tmp_path)
+
+
+def saved(tmp_path, header, template, rows=150, end="\n"):
+    """A trend table with a line for each of `WHEN` and `RMS`."""
+    cells = zip(WHEN[:rows], RMS.tolist(), strict=False)
+    body = "\n".join(template.format(t=t, v=v, i=i, odd=i % 2, half=v / 2) for i, (t, v) in enumerate(cells))
+    (tmp_path / "trend.csv").write_text(f"{header}\n{body}{end}", "utf-8")
+    return tmp_path / "trend.csv"
+
+
+@pytest.mark.parametrize(
+    "header, template, channels",
+    [
+        ("time,battery,value", "{t},3.{i},{v}", ["value"]),
+        ("time,Alarms,rms_limit,Vibration,Vibration OK", "{t},{i},4.5,{v},{odd}", ["Vibration"]),
+        ("time,AccX,AccY,Motor current RMS (A),x_freq,Peak (g)", "{t},{v},{half},9,25,3", ["AccX", "AccY"]),
+        ("time,asset,rms,rpm", "{t},Pump 3,{v},1480", ["rms"]),
+        ("Tag,Timestamp,Value", "Plant|Pump|DE,{t:%d-%b-%y %H:%M:%S},{v}", ["Value"]),
+        ("TOA5,St,12\nTIMESTAMP,BattV,Vib\nTS,Volts,g\n,Min,Avg", '"{t}",12.1,{v}', ["Vib [g]"]),
+        ("Time,VT-7,TT-7\n,g,degC\n,Pump,Pump", "{t},{v},40.{i}", ["VT-7 [g]"]),
+        (",DE,,NDE,\ntime,rms,peak,rms,peak", "{t},{v},9,{half},9", ["DE rms", "NDE rms"]),
+        ("Year,Month,Day,Hour,rms", "{t.year},{t.month},{t.day},{t.hour},{v}", ["rms"]),
+        ("date,time,rms", "{t:%Y%m%d},{t:%H%M%S},{v}", ["rms"]),
+        ("when rms (g)", "{t}    {v}", ["rms (g)"]),
+    ],
+)
+def test_columns_are_known_by_name_unit_and_content(tmp_path, header, template, channels):
+    bearing = open_bearing(saved(tmp_path, header, template))
+    assert [channel.name for channel in bearing.channels] == channels
+    assert bearing.features().rms.tolist() == RMS.tolist() and (bearing.dates == WHEN).all()
+
+
+@pytest.mark.parametrize(
+    "header, template, cause",
+    [
+        ("time,sensor_id,rms", "{t},10{odd},{v}", "'sensor_id'"),
+        ("time,kind,rms", "{t},a,{v}\n{t},b,{half}", "'kind'"),
+        ("time,battery,temp", "{t},3.6,{v}", "--channel"),
+        ("time,rms", '{t},"1,{i:03d}"\n{t:%Y-%m-%d %H}:30,800', "--decimal"),
+        ("time,rms", "{t},1,{i}", "decimal commas"),
+        ("time,rms", "{t:%y-%m-%d %H:%M},{v}", "--date-order"),
+        ("time,rms", "{t:%H:%M},{v}", "no dates"),
+        ("time (s),acc", "0.{i:03d},{v}", "waveform"),
+        ("Frequency (Hz),Amplitude", "{i}.5,{v}", "spectrum"),
+    ],
+)
+def test_two_readings_of_a_table_are_never_guessed_between(tmp_path, header, template, cause):
+    with pytest.raises(InputError, match=cause):
+        open_bearing(saved(tmp_path, header, template))
+
+
+def test_an_unclosed_quote_hides_no_rows(tmp_path):
+    path = saved(tmp_path, "time,rms,remark", "{t},{v},")
+    path.write_text(path.read_text().replace(f"{RMS[140]},", f'{RMS[140]},"6 inch pipe'))
+    with pytest.raises(InputError, match="line 142: a quotation mark"):
+        open_bearing(path)
+
+
+def test_gaps_are_noted_and_units_are_kept_or_converted():
+    levels = pd.Series(RMS, dtype=object)
+    levels[[3, 9, 20, 149]] = ["Bad Input", -999, 9999, None]
+    frame = pd.DataFrame(
+        {"time": WHEN, "v (in/s)": levels, "a (m/s²)": levels.where(levels.index != 3, 1.5), "z": np.nan}
+    )
+    bearing = open_bearing(frame.assign(**{"Speed (Hz)": 25}))
+    velocity, acceleration = bearing.channels
+    assert len(bearing) == 147 and np.isnan(velocity.tables["trend"].rms[3]) and (bearing.rpm == 1500).all()
+    assert (velocity.unit, velocity.scale, velocity.tables["trend"].rms[0]) == ("mm/s", 25.4, 25.4 * RMS[0])
+    assert (acceleration.unit, acceleration.tables["trend"].rms[0]) == ("m/s2", RMS[0])
+    assert all(words in " ".join(bearing.notes) for words in ("'Bad Input'", "Left out z", "newest 1 of the rows"))
+
+
+def test_the_hour_that_autumn_repeats_is_merged():
+    times = pd.date_range("2025-10-25 20:00", periods=60, freq="10min", tz="Europe/Berlin").tz_localize(None)
+    bearing = open_bearing(pd.DataFrame({"time": times, "rms": RMS[:60]}))
+    assert len(bearing) == 54 and "repeat a time" in bearing.notes[0]
+
+
+def test_an_option_is_obeyed_or_noted(tmp_path):
+    path = saved(tmp_path, "time,sensor,rms (g)", "{t},s{odd},{v}")
+    bearing = open_bearing(path, interval="1h", unit="mg", fs=100, ignore="sensor")
+    assert bearing.hours[-1] == pytest.approx(149) and bearing.features().rms[0] == RMS[0] / 1000
+    assert all(option in " ".join(bearing.notes) for option in ("--interval", "--unit", "--fs"))
+
+
+def test_a_long_table_is_split_and_a_bad_point_stops_no_other(tmp_path):
+    template = "{t},P1,DE,{v},mm/s\n{t},P1,NDE,{half},mm/s\n{t},P2,DE,Bad,mm/s\n{t},P2,T,41.5,°C"
+    points = split_table(
+        saved(tmp_path, "time,Asset,Point,value,unit", template, end="\nEnd of export\n"), ["asset", "point"]
+    )
+    assert list(points) == ["P1 / DE", "P1 / NDE", "P2 / DE", "P2 / T"]
+    assert points["P1 / NDE"].features().rms.tolist() == (RMS / 2).tolist() and points["P1 / DE"].unit == "mm/s"
+    assert "no reading" in str(points["P2 / DE"]) and "°C" in str(points["P2 / T"])
+
+
+def test_settings_are_text_cells(tmp_path):
+    (tmp_path / "s.csv").write_text("Limits;\nname;danger;\nLüfter;7,1;\n007;;\n", "cp1252")
+    assert read_settings(tmp_path / "s.csv").to_dict("list") == {"name": ["Lüfter", "007"], "danger": ["7.1", ""]}
+
+
+def test_a_workbooks_table_is_found_or_asked_for(tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        pd.DataFrame({"Read me": ["Exported in 2024"]}).to_excel(book, sheet_name="About", index=False)
+        FRAME.to_excel(book, sheet_name="Pump", startrow=3, startcol=1, index=False)
+    assert open_bearing(tmp_path / "book.xlsx").features().rms.tolist() == RMS.tolist()
+    with pd.ExcelWriter(tmp_path / "book.xlsx", mode="a") as book:
+        FRAME[:40].to_excel(book, sheet_name="Fan", index=False)
+    with pytest.raises(InputError, match="--sheet"):
+        open_bearing(tmp_path / "book.xlsx")
+    assert len(open_bearing(tmp_path / "book.xlsx", sheet="fan")) == 40
+
+
+DATE_FORMS = [
+    "%Y-%m-%d %H:%M:%S",
+    "%d.%m.%Y %H:%M",
+    "%m/%d/%Y %I:%M %p",
+    "%d/%m/%y %H:%M",
+    "%d %b %Y %H:%M",
+    "%Y%m%d%H%M",
+]
+
+
+@quick
+@given(
+    seed=st.integers(0, 999),
+    size=st.sampled_from([0.01, 1, 1500]),
+    step=st.sampled_from(["10min", "7h", "3D"]),
+    date_form=st.sampled_from(DATE_FORMS),
+    marks=st.sampled_from([",.", ";,", ";.", "\t,", "\t.", ",,", "|."]),
+    number_form=st.sampled_from(["{:.3f}", "{:,.1f}", "{:.5e}", "{:.6g}"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    columns=st.permutations(["Time", "RMS (m/s²)", "Temp °C", "Remark"]),
+    title=st.sampled_from(["", "Pump 3\n\n", "Exported 2024-05-01 by user 7\nSite: North\n"]),
+    direction=st.sampled_from([1, -1]),
+)
+def test_a_random_trend_in_a_random_form_reads_back_or_names_the_option(
+    scratch, seed, size, step, date_form, marks, number_form, encoding, columns, title, direction
+):
+    times = pd.date_range(pd.Timestamp("2023-01-01") + pd.Timedelta(days=seed), periods=25, freq=step)
+    texts = [number_form.format(level) for level in size * wearing(25, seed, 10)]
+    frame = pd.DataFrame({"Time": times.strftime(date_form), "Temp °C": 41, "Remark": [""] * 23 + ["loud, hot"] * 2})
+    frame["RMS (m/s²)"] = [text.translate(str.maketrans(".,", ",.")) if marks[1] == "," else text for text in texts]
+    text = title + frame[columns][::direction].to_csv(sep=marks[0], index=False)
+    (scratch / "random.csv").write_text(text, encoding, newline="\r\n" if seed % 2 else "\n")
+    try:
+        bearing = open_bearing(scratch / "random.csv")
+    except InputError as error:
+        assert "--decimal" in str(error) or "--date-order" in str(error)
+        bearing = open_bearing(
+            scratch / "random.csv", decimal=marks[1], date_order="mdy" if "%p" in date_form else "dmy"
+        )
+    assert bearing.features().rms.tolist() == [float(text.replace(",", "")) for text in texts]
+    assert bearing.unit == "m/s2" and (bearing.dates == times).all()
+
+
+def write_lvm(path, x, y):
+    head = "LabVIEW Measurement\t\nDecimal_Separator\t,\nX_Columns\tNo\n***End_of_Header***\t\n\t\nChannels\t2\t\t\n"
+    head += f"Samples\t{len(x)}\t{len(x)}\t\nY_Unit_Label\tg\tg\t\nDelta_X\t0,001000\t0,001000\t\n***End_of_Header***\t\t\t\n"
+    rows = "".join(f"\t{a:.3f}\t{b:.3f}\n" for a, b in zip(x, y, strict=True)).replace(".", ",")
+    path.write_text(head + "X_Value\tDE\tNDE\tComment\n" + rows)
+
+
+def write_tdms(path, x, y):
+    from nptdms import ChannelObject, TdmsWriter
+
+    about = {"wf_increment": 0.001, "unit_string": "g"}
+    with TdmsWriter(str(path)) as file:
+        file.write_segment([ChannelObject("rig", "DE", x, about), ChannelObject("rig", "NDE", y, about)])
+
+
+def write_uff(path, x, y):
+    import pyuff
+
+    for node, samples in enumerate((x, y), 1):
+        record = {"type": 58, "func_type": 1, "rsp_node": node, "rsp_dir": 3, "ref_node": 0, "ref_dir": 0, "binary": 0}
+        record |= {"data": samples, "x": np.arange(len(samples)) / 1000, "abscissa_spacing": 1}
+        record |= {"abscissa_spec_data_type": 17, "ordinate_spec_data_type": 12, "orddenom_spec_data_type": 0}
+        pyuff.UFF(str(path)).write_sets(record | {"ordinate_axis_units_lab": "g"}, "add")
+
+
+def write_mat_7_3(path, x, y):
+    import h5py
+
+    with h5py.File(path, "w", userblock_size=512) as file:
+        for name, values in {"DE": x, "NDE": y, "fs": [1000.0]}.items():
+            file.create_dataset(name, data=[values]).attrs["MATLAB_class"] = np.bytes_("double")
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+
+
+def write_mat_structures(path, x, y):
+    signals = np.array([("DE", x), ("NDE", y)], [("Name", object), ("Data", object)])
+    savemat(path, {f"run_{path.stem}": {"Y": signals}, "fs": 1000})
+
+
+def as_frame(x, y):
+    return pd.DataFrame({"Time [µs]": 1000 * np.arange(len(x)), "DE": x, "NDE": y, "Speed (rpm)": len(x)})
+
+
+WRITERS = {
+    "lvm": write_lvm,
+    "tdms": write_tdms,
+    "uff": write_uff,
+    "7.3.mat": write_mat_7_3,
+    "structures.mat": write_mat_structures,
+    "mat": lambda path, x, y: savemat(path, {f"X{len(x)}_DE_time": x, f"X{len(x)}_FE_time": y, "fs": 1000}),
+    "wav": lambda path, x, y: wavfile.write(path, 1000, np.c_[x, y]),
+    "csv": lambda path, x, y: as_frame(x, y).to_csv(path, sep=";", decimal=",", index=False),
+    "txt": lambda path, x, y: as_frame(x, y).to_csv(path, sep="\t", encoding="utf-16"),
+    "xlsx": lambda path, x, y: as_frame(x, y).to_excel(path, index=False),
+    "parquet": lambda path, x, y: as_frame(x, y).to_parquet(path),
+}
+
+
+@pytest.mark.parametrize("form", WRITERS)
+def test_a_folder_of_any_format_reads_back_whatever_the_lengths(tmp_path, form):
+    signals = [X[:length] for length in (200, 150, 180, 131)]
+    paths = [tmp_path / f"2024-03-0{day}.{form.rpartition('.')[2]}" for day in (1, 2, 3, 4)]
+    for path, x in zip(paths, signals, strict=True):
+        WRITERS[form](path, x, -x)
+    bearing = open_bearing(tmp_path)
+    assert len(bearing.channels) == 2 and bearing.fs == 1000 and bearing.hours.tolist() == [0, 24, 48, 72]
+    assert bearing.unit == ("g" if form in ("lvm", "tdms", "uff") else None)
+    assert bearing.rpm is None or bearing.rpm.tolist() == [200, 150, 180, 131]
+    for first, second, x in zip(bearing, open_bearing(tmp_path, channel=2), signals, strict=True):
+        np.testing.assert_allclose([first, second], [x, -x], atol=1e-9)
+    content = paths[3].read_bytes()
+    paths[3].write_bytes(content[: content.rfind(b";", 0, -9) if form == "csv" else len(content) * 3 // 4 // 2 * 2 + 1])
+    with pytest.raises(InputError, match=paths[3].name):
+        list(open_bearing(tmp_path))
+
+
+def test_a_text_file_that_alone_is_short_was_cut_off(tmp_path):
+    for number in range(8):
+        np.savetxt(tmp_path / f"{number}.txt", X[: 150 if number == 2 else 200])
+    with pytest.raises(InputError, match="2.txt has 150 samples and the others 200"):
+        list(open_bearing(tmp_path))
+
+
+def test_whole_number_wav_has_no_unit_until_its_sensitivity_is_known(tmp_path):
+    wavfile.write(tmp_path / "1.wav", 1000, (X * 3276.8).round().astype(np.int16))
+    assert (
+        open_bearing(tmp_path, unit="g").unit is None and "--sensitivity" in open_bearing(tmp_path, unit="g").notes[0]
+    )
+    assert open_bearing(tmp_path, sensitivity=0.1).unit == "g"
+    np.testing.assert_allclose(open_bearing(tmp_path, sensitivity=0.1)[0], X, atol=2e-4)
+
+
+def test_a_recording_saved_in_rows(tmp_path):
+    pd.DataFrame([X, -X]).to_csv(tmp_path / "1.csv")
+    np.testing.assert_array_equal(open_recording(tmp_path / "1.csv", Options(channel=2))[0], -X)
+
+
+DAYS = pd.date_range("2024-01-05", periods=30)
+
+
+@pytest.mark.parametrize(
+    "names, outcome",
+    [
+        ([f"{day:%Y-%m-%d}{' after 2nd greasing' if day.month > 1 else ''}" for day in DAYS], 29 * 24),
+        ([f"{day:%d%m%Y}" for day in DAYS], 29 * 24),
+        ([f"{day:%d%m%y}_{1200 + day.day % 2 * 600}rpm" for day in DAYS], 29 * 24),
+        ([f"test_20240301_{number:04d}" for number in range(30)], None),
+        ([f"s{sensor}_{day:%Y%m%d}_10000{sensor}" for day in DAYS for sensor in range(4)], "like 's0_"),
+        ([f"{day:%Y%m%d}_1{len(end)}00_{end}" for day in DAYS for end in ("de", "nde")], "--pattern"),
+        ([*DAYS.strftime("%Y-%m-%d"), "loud 2024-03-01"], "may be a newer snapshot"),
+    ],
+    ids=["remarks", "day first", "speeds", "a counter", "four sensors", "two ends", "a newer stray"],
+)
+def test_names_as_people_give_them(tmp_path, names, outcome):
+    for name in names:
+        (tmp_path / f"{name}.wav").write_text("x")
+    if isinstance(outcome, str):
+        with pytest.raises(InputError, match=outcome):
+            list_snapshots(tmp_path, Options())
+    else:
+        listing = list_snapshots(tmp_path, Options())
+        assert [path.stem for path in listing.paths] == names
+        assert listing.hours is None if outcome is None else listing.hours[-1] == outcome
+
+
+@pytest.mark.parametrize("shape", [(1_000_001, 128), (2, 10_000_001), (1000, 600_000)])
+def test_an_array_file_past_a_limit_is_refused(tmp_path, shape):
+    np.lib.format.open_memmap(tmp_path / "big.npy", "w+", np.int8, shape)
+    with pytest.raises(InputError, match="the limit is"):
+        open_bearing(tmp_path / "big.npy")

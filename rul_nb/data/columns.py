@@ -28,7 +28,7 @@ from .tables import DATE, TIME_NAME, Table
 Dates = NDArray[np.datetime64]
 NO_DATE = np.datetime64("NaT", "us")
 
-# %% ../../nbs/internals/data/columns.ipynb #437fc836
+# %% ../../nbs/internals/data/columns.ipynb #4a5a91e4
 _GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:[{}]\d{{3}})+"
 _AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
@@ -39,8 +39,12 @@ def is_text(cells: Any) -> bool:
 
 def distinct_texts(cells: Any) -> tuple[pd.Series, NDArray[Any]]:
     """A column's distinct cells as text, and for each row the index of its own. Long columns repeat themselves."""
-    coded = cells.cast(pa.string()).fill_null("").dictionary_encode()
-    return pd.Series(coded.dictionary, dtype="string[pyarrow]").str.strip(" \t\0\xa0"), coded.indices.to_numpy()
+    coded = (cells if is_text(cells) else cells.cast(pa.string())).dictionary_encode(null_encoding="encode")
+    if isinstance(coded, pa.ChunkedArray):
+        coded = coded.combine_chunks()
+    return pd.Series(coded.dictionary, dtype="string[pyarrow]").fillna("").str.strip(
+        " \t\0\xa0"
+    ), coded.indices.to_numpy()
 
 
 def _plain_texts(cells: Any) -> tuple[pd.Series, NDArray[Any]]:
@@ -68,8 +72,22 @@ def _decimal_mark(table: Table, name: str, texts: pd.Series, options: Options) -
     if role_of(name) not in ("vibration", "peak", "unknown", "identity", "time"):
         return "," if table.separator == ";" else "."
     if not texts.str.fullmatch(r"[1-9]\d\d").any() and ("." in example or table.separator == ";"):
-        return example[-4]
+        return str(example[-4])
     raise InputError(f"{table.where}: '{example}' in {name} may be decimal or in thousands; say --decimal . or ,")
+
+
+def _clean_numbers(cells: Any) -> Floats | None:
+    """The quick way, for a column whose first cells show a decimal mark that all the others have too."""
+    first = [cell for cell in cells[:200].to_pylist() if cell and not re.fullmatch(_AMBIGUOUS, cell)]
+    mark = next((mark for mark in ".," if any(mark in cell for cell in first)), None)
+    if mark is None:
+        pc.cast(cells[:200], pa.int64())
+        return np.asarray(pc.cast(cells, pa.int64()).to_numpy(zero_copy_only=False), float)
+    if mark == "," and pc.any(pc.match_substring(cells, ".")).as_py():
+        return None
+    cells = cells if mark == "." else pc.replace_substring(cells, ",", ".")
+    pc.cast(cells[:200], pa.float64())  # a cast that fails is slow to say so
+    return np.asarray(pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False))
 
 
 def numbers(table: Table, name: str, options: Options) -> Floats:
@@ -79,15 +97,10 @@ def numbers(table: Table, name: str, options: Options) -> Floats:
         if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
             return np.asarray(cells.to_numpy(zero_copy_only=False), float)
         return np.full(len(cells), np.nan)
-    content = cells.buffers()[2].to_pybytes() if cells.buffers()[2] else b""
-    has_comma, has_point = b"," in content, b"." in content
-    if not (has_comma and has_point) and not re.search(rb"[:/a-df-mo-z]", content[:200]):
-        with suppress(pa.ArrowInvalid):  # the quick way, for a clean column that has no thousands
-            with_points = pc.replace_substring(cells, ",", ".") if has_comma else cells
-            values = np.asarray(pc.cast(with_points, pa.float64()).to_numpy(zero_copy_only=False))
-            sizes = np.abs(values[:2000])
-            if not (has_comma or has_point) or ((sizes < 1) & (sizes > 0) | (sizes % 1 > 0) & (sizes > 1000)).any():
-                return values
+    with suppress(pa.ArrowInvalid):
+        values = _clean_numbers(cells)
+        if values is not None:
+            return values
     texts, rows = _plain_texts(cells)
     texts = texts.str.replace(r"(\d) ?(mm/s|in/s|m/s2|g|rpm)$", r"\1", regex=True)
     texts = texts.str.replace(r"^[<>]=? ?", "", regex=True)  # off the scale
@@ -166,7 +179,7 @@ def dates_of_texts(cells: Any, order: str | None, where: object) -> Dates:
                 dates[rest] = found.dt.tz_localize(None).to_numpy("datetime64[us]")
     return credible(dates[rows])
 
-# %% ../../nbs/internals/data/columns.ipynb #d54dc81d
+# %% ../../nbs/internals/data/columns.ipynb #bbb50154
 _EPOCHS = [("1970", 1.0), ("1970", 1e-3), ("1970", 1e-6), ("1970", 1e-9), ("1904", 1.0)]  # Unix and LabVIEW
 DAY_COUNTS = [("1899-12-30", 86_400.0), ("-0001-12-31", 86_400.0)]  # spreadsheets and MATLAB
 
@@ -192,35 +205,37 @@ def dates_of_numbers(values: Floats, more_epochs: Sequence[tuple[str, float]] = 
 
 def hours_from(seconds: Floats | None, steps: Floats, options: Options, notes: list[str]) -> Floats | None:
     """Hours from the first snapshot. `--interval` is the usual step, even where the files have times of their own."""
-    if options.interval is None or seconds is None:
-        given = None if options.interval is None else (steps - steps[0]) * duration(options.interval) / 3600
-        return given if seconds is None else (seconds - seconds[0]) / 3600
+    if seconds is None:
+        return None if options.interval is None else np.asarray(steps - steps[0]) * duration(options.interval) / 3600
+    hours = np.asarray(seconds - seconds[0]) / 3600
+    if options.interval is None:
+        return hours
     usual = float(np.median(np.diff(seconds))) if len(seconds) > 1 else duration(options.interval)
     stretch = duration(options.interval) / usual
     if abs(stretch - 1) < 0.05:
-        return np.asarray(seconds - seconds[0]) / 3600
+        return hours
     notes.append(
         f"The hours follow --interval {options.interval}, though the files' usual step is {usual / 3600:.3g} h."
     )
-    return np.asarray(seconds - seconds[0]) * stretch / 3600
+    return hours * stretch
 
-# %% ../../nbs/internals/data/columns.ipynb #96488264
+# %% ../../nbs/internals/data/columns.ipynb #924aa729
 _ROLES = {
     "other": "limit|threshold|alarms?|alerts?|warn(ing)?|danger|setpoint|trip|baseline|grenzwert|counts?|samples"
     "|temp|temperatur[ea]?|deg ?[cf]|°[cf]?|celsius|batt?(ery|erie)?|vbat+|rssi|snr|lqi|dbm"
     "|humidity|pressure|bar|psi|kpa|flow",
-    "remark": "status|state|quality|flag|remarks?|comments?|notes?|operator|user|analyst|shift|severity|condition|zone"
-    "|bemerkung|kommentar|message|event|health|firmware|weekday",
-    "statistic": r"kurt(osis)?|skew(ness)?|crest|factor|variance|entropy|energy|flatness|ratio|phase|band\d*|imf|[123] x",
+    "remark": "status|state|quality|flag|remarks?|comments?|notes?|operator|user|analyst|shift|severity|condition"
+    "|zone|bemerkung|kommentar|message|event|health|firmware|weekday",
+    "statistic": r"kurt(osis)?|skew(ness)?|crest|factor|variance|entropy|energy|flatness|ratio|phase|band|imf",
     "peak": "peak|pk|pp|p 2 p|max(imum)?",
     "spread": "min(imum)?|std|stdev|stddev|offset|bias",
     "speed": "rpm|speed|drehzahl|1 min|vitesse",
     "load": "load|torque|power|kw|current|amps?|force|last|drehmoment",
     "electric": "m?v|volts?|voltage|tacho?(meter)?|keyphasor|trigger|freq(uency)?|hz",
-    "vibration": "[agv]?rms|vib|vibra[tczç]\\w+|velocity|vel|veloc|acc|accel\\w*|overall|oa|displacement|envelope"
-    "|schwing\\w*|beschleunigung|effektivwert|[agv]?[xyz]|horizontal|vertical|axial|radial|n?de|振动|振動|вибра\\w+",
-    "identity": "asset|machine|equipment|sensor|tag(name)?|point|device|bearing|location|id|serial|node|mac|channel|axis"
-    "|direction|name|pump|motor|fan|unit|position|site|plant|turbine|parameter|variable|metric|maschine|messstelle",
+    "vibration": r"[agv]?rms|vib|vibra[tczç]\w+|velocity|vel|veloc|acc|accel\w*|overall|oa|displacement|envelope"
+    r"|[agv]?[xyz]|horizontal|vertical|axial|radial|n?de|schwing\w*|beschleunigung|effektivwert|振动|振動|вибра\w+",
+    "identity": "asset|machine|equipment|sensor|tag(name)?|point|device|bearing|location|id|serial|node|mac|channel"
+    "|axis|direction|name|pump|motor|fan|unit|position|site|plant|turbine|parameter|variable|maschine|messstelle",
 }
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z][a-zA-Z]|[XYZHS]\b)")
 _COUNTER = re.compile(
@@ -251,9 +266,7 @@ def role_of(name: str) -> str:
 
 def time_unit_of(name: str, options: Options) -> float | None:
     """The seconds in a time column's unit: the option's, or the last one in its name."""
-    words = (
-        ["s"] if plain(name) == "x_value" else re.findall(r"[a-z]+", plain(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
-    )
+    words = ["s"] if plain(name) == "x_value" else re.findall(r"[a-z]+", plain(_CAMEL_CASE.sub(" ", name)))
     return next(filter(None, map(seconds_in, [options.time_unit or "", *reversed(words)])), None)
 
 

@@ -171,7 +171,7 @@ def _keys(folder: Path, names: list[str], options: Options) -> tuple[Floats, Dat
             return keys if dates is None else (dates - dates.min()) / np.timedelta64(1, "s"), dates, rests
     return (stamps[0] - stamps[0].min()) / np.timedelta64(1, "s"), *stamps
 
-# %% ../../nbs/internals/data/listing.ipynb #02378657
+# %% ../../nbs/internals/data/listing.ipynb #17dc7899
 def list_snapshots(folder: Path, options: Options) -> Listing:
     """Find and order the snapshot files in `folder`. A pattern such as `*/*.wav` looks in its folders."""
     depth = "*/" * (options.pattern or "").count("/")
@@ -193,7 +193,7 @@ def list_snapshots(folder: Path, options: Options) -> Listing:
     keys, dates, rests = _keys(folder, names, options)
     # Of two files with one date or number, the one with the usual name stands: the other is a copy, or another series.
     rarity = [-forms[_form(_parts(name)[0])] for name in names]
-    order = np.lexsort(([len(name) for name in names], rarity, keys))
+    order = np.lexsort(np.array([[len(name) for name in names], rarity, keys]))
     is_first = np.r_[True, np.diff(keys[order]) > 0]
     twins = [(order[index - 1], order[index]) for index in np.flatnonzero(~is_first)]
     if len(twins) >= max(2, len(names) / 10) or any(

@@ -6,12 +6,13 @@
 __all__ = ['BINARY_READERS', 'Series', 'Recording', 'table_series', 'array_series', 'read_recording', 'vibration_in',
            'samples_of']
 
-# %% ../../nbs/internals/data/recordings.ipynb #21b6975b
+# %% ../../nbs/internals/data/recordings.ipynb #1c4b7251
 import os
 import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +65,7 @@ class Recording:
         elif re.search(r"rpm|1/min", plain(key)):
             self.rpm = value
 
-# %% ../../nbs/internals/data/recordings.ipynb #baa5abcb
+# %% ../../nbs/internals/data/recordings.ipynb #8bb3452d
 def table_series(table: Table, names: list[str], options: Options) -> list[Series]:
     """These columns, without the empty rows and whatever follows the last number."""
     if table.unfinished:
@@ -114,7 +115,7 @@ def _read_preamble(table: Table, recording: Recording) -> tuple[list[str], float
 
 def _rate_of_stamps(cells: Any, where: Path) -> float | None:
     first, second, last = dates_of_texts(
-        cells.take([0, 1 % len(cells), len(cells) - 1]).cast(pa.string()), "dmy", where
+        pa.array([str(cells[row].as_py()) for row in (0, 1 % len(cells), -1)]), "dmy", where
     )
     return (
         float(f"{(len(cells) - 1) / ((last - first) / np.timedelta64(1, 's')):.5g}") if first < second < last else None
@@ -174,7 +175,7 @@ def _from_wav(path: Path) -> Recording:
     shares = samples / 2 ** (8 * samples.itemsize - 1) - (samples.dtype.kind == "u") if is_counts else samples
     return Recording(str(path), array_series(shares, path), float(rate), is_counts=is_counts)
 
-# %% ../../nbs/internals/data/recordings.ipynb #66e31b42
+# %% ../../nbs/internals/data/recordings.ipynb #9f8dd343
 def _variables(value: Any, name: str, unit: str = "") -> Iterator[tuple[str, Any, str]]:
     if isinstance(value, dict):
         texts = {key.lower(): item for key, item in value.items() if isinstance(item, str)}
@@ -201,16 +202,16 @@ def _from_mat(path: Path) -> Recording:
 
     if matlab.matfile_version(str(path))[0] < 2:
         shapes = [shape for _, shape, _ in matlab.whosmat(path)]
-        load = lambda: matlab.loadmat(path, simplify_cells=True)  # noqa: E731
+        load = partial(matlab.loadmat, simplify_cells=True)
     else:
         with needs_extra("instruments", "A MAT file of version 7.3"):
             import pymatreader
         shapes = [shape for _, shape, _ in pymatreader.whosmat(path)]
-        load = lambda: pymatreader.read_mat(path)  # noqa: E731
+        load = partial(pymatreader.read_mat)
     if sum(np.prod(shape, dtype=float) for shape in shapes) > MAX_FILE_BYTES / 4:
         raise InputError(f"{path} unpacks to more than the limit of {MAX_FILE_BYTES:,} bytes")
     recording = Recording(str(path))
-    for name, array, unit in _variables({key: item for key, item in load().items() if key[:2] != "__"}, ""):
+    for name, array, unit in _variables({key: item for key, item in load(path).items() if key[:2] != "__"}, ""):
         if array.size == 1:
             recording.learn(name, float(array))
         elif array.size > 16 and array.ndim <= 2:

@@ -6,13 +6,13 @@
 __all__ = ['WORKBOOKS', 'TABLE_SUFFIXES', 'TIME_NAME', 'Row', 'DATE', 'Table', 'check_size', 'reading', 'Layout', 'layout_of',
            'frame_table', 'read_table', 'read_settings']
 
-# %% ../../nbs/internals/data/tables.ipynb #2c91b29d
+# %% ../../nbs/internals/data/tables.ipynb #8596c611
 import csv
 import io
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -39,7 +39,7 @@ TIME_NAME = re.compile(
 )
 Row = list[str]
 
-# %% ../../nbs/internals/data/tables.ipynb #0b6feebd
+# %% ../../nbs/internals/data/tables.ipynb #0954ce71
 @dataclass(eq=False)
 class Table:
     """Columns of cells, as pyarrow arrays of text or of the type that the file gave them."""
@@ -53,6 +53,11 @@ class Table:
     width: int = 0  # the usual number of cells in a row of text
     unfinished: bool = False  # whether the text ends in the middle of a row
     notes: list[str] = field(default_factory=list)
+
+    def cells_at(self, name: str, rows: Iterable[int]) -> list[str]:
+        """A few cells of a column, as text."""
+        values = (self.columns[name][int(row)].as_py() for row in rows)
+        return ["" if value is None else str(value) for value in values]
 
 
 def check_size(path: Path) -> None:
@@ -208,7 +213,7 @@ def _spread_lines(text: str, count: int = 12) -> list[str]:
     lines = [text[text.rfind("\n", 0, end) + 1 : end] for end in dict.fromkeys(ends)]
     return [line for line in lines if re.search(r"\d", line) and not line.count('"') % 2]
 
-# %% ../../nbs/internals/data/tables.ipynb #eb091c63
+# %% ../../nbs/internals/data/tables.ipynb #5175994c
 def _body(
     text: str, separator: str, start: int, usual: int, width: int, where: Path
 ) -> tuple[list[Any], dict[int, Row]]:
@@ -221,7 +226,7 @@ def _body(
 
     table = pyarrow.csv.read_csv(
         pa.BufferReader(text.encode()),
-        pyarrow.csv.ReadOptions(use_threads=False, skip_rows=start, column_names=names, block_size=2**24),
+        pyarrow.csv.ReadOptions(use_threads=False, skip_rows=start, column_names=names, block_size=2**21),
         pyarrow.csv.ParseOptions(
             delimiter=separator, newlines_in_values='"' in text, ignore_empty_lines=False, invalid_row_handler=set_aside
         ),
@@ -242,7 +247,7 @@ def _body(
             raise InputError(
                 f"{where}, line {start + row + 1}: a quotation mark is not closed, and hides the rows below"
             )
-    return [column.combine_chunks() for column in table.columns], odd
+    return table.columns, odd
 
 
 def _decoded(content: bytes, where: Path) -> str:
@@ -261,7 +266,7 @@ def _single_spaced(text: str) -> str:
         text = text.replace("  ", " ")
     return text.replace(" \n", "\n").replace("\n ", "\n").lstrip(" ")
 
-# %% ../../nbs/internals/data/tables.ipynb #bee5af2c
+# %% ../../nbs/internals/data/tables.ipynb #38fdee65
 def _rows_as_columns(text: str, separator: str, path: Path) -> Table:
     """A recording that was saved on its side. A row may begin with its name, or with pandas' index."""
     rows = [row for row in _split(text.split("\n"), separator) if sum(map(bool, row)) >= 127]
@@ -310,7 +315,7 @@ def _text_table(path: Path, options: Options, rows_may_be_channels: bool) -> Tab
     kinds = _value_columns(sample)
     if not kinds:
         raise InputError(f"{path} holds no rows of numbers")
-    if len(text) > MAX_ROWS and text.count("\n") > MAX_ROWS:
+    if len(text) > MAX_ROWS * min(map(len, lines)) / 2 and text.count("\n") > MAX_ROWS:
         raise InputError(f"{path} has more rows than the limit, {MAX_ROWS:,}")
     head, start = _head(text, separator, kinds, len(lines[-1]))
     above = [row for row in head[:start] if any(row)]
@@ -329,7 +334,7 @@ def _text_table(path: Path, options: Options, rows_may_be_channels: bool) -> Tab
     table.preamble, table.separator, table.width = above, separator, usual
     return table
 
-# %% ../../nbs/internals/data/tables.ipynb #4f1089cd
+# %% ../../nbs/internals/data/tables.ipynb #53fa282e
 @dataclass(frozen=True)
 class Layout:
     """How the text files of a folder are written."""
@@ -393,16 +398,13 @@ def _table_like(path: Path, layout: Layout) -> Table | None:
         return None
     table = Table(str(path), {}, np.arange(len(parsed)) + layout.start + 1, preamble=preamble)
     for (name, _, is_numeric, description), cells in zip(layout.columns, parsed.columns, strict=True):
-        table.columns[name], table.descriptions[name] = (
-            cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks(),
-            description,
-        )
+        table.columns[name], table.descriptions[name] = cells, description
         finite = np.isfinite(table.columns[name].to_numpy()) if is_numeric else np.ones(1, bool)
         if not finite.all() and finite.any():
             return None
     return table if len(parsed) else None
 
-# %% ../../nbs/internals/data/tables.ipynb #7cc50732
+# %% ../../nbs/internals/data/tables.ipynb #93d90955
 def _cell_text(cell: object) -> str:
     if isinstance(cell, float):  # with an exponent, 1.234 cannot be taken for 1,234
         return str(int(cell)) if cell.is_integer() else np.format_float_scientific(cell)
@@ -451,8 +453,9 @@ def frame_table(frame: pd.DataFrame, where: str = "the table") -> Table:
     arrays = []
     for _, cells in frame.items():
         is_typed = cells.dtype.kind in "iufMm" or isinstance(cells.dtype, pd.StringDtype)
-        array = pa.array(cells if is_typed else cells.astype(object).map(_cell_text).astype(str), from_pandas=True)
-        arrays.append(array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array)
+        arrays.append(
+            pa.array(cells if is_typed else cells.astype(object).map(_cell_text).astype(str), from_pandas=True)
+        )
     names = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
     names = ["" if re.fullmatch(r"Unnamed: \d+|\d", name) else name for name in names]
     return _named(where, names, arrays, 1)

@@ -5,16 +5,16 @@
 # %% auto #0
 __all__ = ['ONSET_INPUTS', 'Readings', 'interpret', 'bearing_of', 'bearings_by']
 
-# %% ../../nbs/internals/data/trend.ipynb #be44f1e9
+# %% ../../nbs/internals/data/trend.ipynb #dce90f3b
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..base.arrays import Flags, Floats, Ints
 from ..base.errors import InputError
@@ -60,11 +60,12 @@ class Readings:
         """The columns of numbers that have one of these roles."""
         return [name for name in self.values if self.roles[name] in roles]
 
-# %% ../../nbs/internals/data/trend.ipynb #622302eb
+# %% ../../nbs/internals/data/trend.ipynb #800a1c81
 def _sort_column(readings: Readings, name: str) -> None:
     table, role = readings.table, readings.roles[name]
     cells = table.columns[name]
-    sample = distinct_texts(cells.take(np.arange(0, len(cells), len(cells) // 200 + 1)))[0].map(plain)
+    texts = table.cells_at(name, range(0, len(cells), len(cells) // 200 + 1))
+    sample = pd.Series([plain(text) for text in dict.fromkeys(texts)], dtype=str)
     sample = sample[sample.str.contains(r"\d")]
     numeric = sample.str.fullmatch(r"[-+]?[\d.,' ]+(e[-+]?\d+)?") & ~sample.str.fullmatch(r"\d\d?\.\d\d?\.\d\d+")
     is_dated = ~numeric & (role == "time" or sample.str.match(DATE))
@@ -233,7 +234,7 @@ def interpret(table: Table, options: Options, by: Sequence[str] = ()) -> Reading
     _find_times(readings)
     return readings
 
-# %% ../../nbs/internals/data/trend.ipynb #88d802cb
+# %% ../../nbs/internals/data/trend.ipynb #cba8adfb
 def _lines(readings: Readings, rows: Ints) -> str:
     return ("line " if len(rows) == 1 else "lines ") + listed([str(line) for line in readings.table.lines[rows]], 5)
 
@@ -247,36 +248,36 @@ def _labels_matching(readings: Readings, column: str, pattern: str, rows: Ints) 
 def _levels(readings: Readings, name: str, rows: Ints, notes: list[str]) -> Floats:
     """One channel at these rows, with NaN for the gaps."""
     values = readings.values[name][rows]
-    known = values[np.isfinite(values)]
-    if len(np.unique(known[known < 0])) > 3 and (known < 0).mean() > 0.1 and "db" not in plain(name):
+    negative = values[values < 0]
+    is_decibels = re.search(r"(?<![a-z])db", plain(name))
+    if len(negative) > 0.1 * np.isfinite(values).sum() and len(np.unique(negative)) > 3 and not is_decibels:
         raise InputError(
             f"{readings.table.where}, {_lines(readings, rows[values < 0][:1])}: a level cannot be negative. "
             "If this file is one waveform, pass its folder, or use rul-nb diagnose"
         )
-    if re.search(r"(?<![a-z])db", plain(name)):
+    if is_decibels:
         notes.append(f"{name} is in decibels, and is watched as the amplitude 10^(dB/20).")
         values = 10 ** (np.clip(values, -600, 600) / 20)
-    ordinary = known[~np.isin(known, _SENTINELS) & (known >= 0)]
-    is_code = np.isin(values, _SENTINELS) & (values > 20 * (np.median(ordinary) if ordinary.size else 0))
-    gaps = ~(np.abs(values) < 1e30) | (values < 0) | is_code
+    gaps = ~((values >= 0) & (values < 1e30))
+    if (values >= min(_SENTINELS)).any():
+        is_code = np.isin(values, _SENTINELS)
+        ordinary = values[~gaps & ~is_code]
+        gaps |= is_code & (values > 20 * (np.median(ordinary) if ordinary.size else 0))
     for column in readings.labels:
         if re.search("quality|status", plain(column)):
-            gaps |= (
-                _labels_matching(readings, column, r"bad(?![a-z])|bad[a-z]{4}|invalid|no ?data|offline|comm", rows)
-                & ("quality" in plain(column) or not values.all())
-                & ("quality" in plain(column) or values == 0)
-            )
+            is_bad = _labels_matching(readings, column, "bad|invalid|no ?data|offline|comm", rows)
+            gaps |= is_bad if "quality" in plain(column) else is_bad & (values == 0)  # the machine's status may be bad
     return np.where(gaps, np.nan, values)
 
 
 def _gap_note(readings: Readings, name: str, rows: Ints) -> str:
-    cells = pc.unique(readings.table.columns[name].take(rows).cast(pa.string())).to_pylist()
+    cells = list(dict.fromkeys(readings.table.cells_at(name, [*rows[:20], *rows[-5:]])))
     words = listed([repr(cell[:20]) if cell else "empty" for cell in cells[:4]], 3)
     return f"{name} has no reading in {len(rows):,} of the rows ({words}): {_lines(readings, rows)}."
 
-# %% ../../nbs/internals/data/trend.ipynb #2be1f228
-def _check_one_machine(readings: Readings, rows: Ints, order: Floats, level: Floats) -> None:
-    """`rows` are in order of time, and `level` is one channel at them."""
+# %% ../../nbs/internals/data/trend.ipynb #57723850
+def _check_one_machine(readings: Readings, rows: Ints, order: Floats, levels: Floats) -> None:
+    """`rows` are in order of time, and `levels` has a column for each channel."""
     for name, (texts, all_codes) in readings.labels.items():
         codes = all_codes[rows]
         if readings.roles[name] == "remark" or name in readings.channels or (codes == codes[0]).all():
@@ -285,7 +286,7 @@ def _check_one_machine(readings: Readings, rows: Ints, order: Floats, level: Flo
         groups = [texts[code] for code, count in zip(present, counts, strict=True) if texts[code] and count > 1]
         if len(groups) < 2 or 2 * len(present) > len(rows):
             continue
-        by_group = np.argsort(codes, kind="stable")
+        by_group, level = np.argsort(codes, kind="stable"), np.fmax.reduce(levels, axis=1)
         within = np.diff(codes[by_group]) == 0
         jumps = [np.nanmedian(np.abs(steps)) for steps in (np.diff(level), np.diff(level[by_group])[within])]
         gaps = [np.quantile(steps, 0.3) for steps in (np.diff(order), np.diff(order[by_group])[within])]
@@ -296,7 +297,7 @@ def _check_one_machine(readings: Readings, rows: Ints, order: Floats, level: Flo
                 f"({listed(groups, 3)}). Use rul-nb fleet --by '{name}'; or if it is one bearing, say --ignore '{name}'"
             )
 
-# %% ../../nbs/internals/data/trend.ipynb #c1486b22
+# %% ../../nbs/internals/data/trend.ipynb #ecce29f7
 def _merge_equal_times(
     readings: Readings, rows: Ints, order: Floats, levels: Floats, notes: list[str]
 ) -> tuple[Ints, Floats]:
@@ -305,10 +306,8 @@ def _merge_equal_times(
         return starts, levels
     highest, lowest = np.fmax.reduceat(levels, starts), np.fmin.reduceat(levels, starts)
     clashes = starts[(highest > lowest).any(axis=1)]
-    is_one_hour = (
-        readings.dates is not None and clashes.size and np.ptp(order[clashes]) < 3600 and len(starts) > 2 * len(clashes)
-    )
-    if len(clashes) > max(1, 0.05 * len(starts)) and not is_one_hour or 2 * len(starts) < len(rows) and clashes.size:
+    is_one_hour = readings.dates is not None and len(clashes) > 0 and np.ptp(order[clashes]) < 3600
+    if len(clashes) > (len(starts) / 2 if is_one_hour else max(1, 0.05 * len(starts))):
         where = f"{readings.table.where}, {_lines(readings, rows[clashes[:1] + 1])}"
         raise InputError(
             f"{where}: another row has the same time and another level, and so have {len(clashes) - 1} more"
@@ -320,21 +319,22 @@ def _merge_equal_times(
 
 def _unit_of(readings: Readings, name: str, rows: Ints) -> str | None:
     """The unit in the column's name or description, in its cells, or in a column of units."""
-    in_cell = re.sub(r"^[-+\d.,e ]+", "", str(readings.table.columns[name][int(rows[-1])].as_py()))
+    in_cell = re.sub(r"^[-+\d.,e ]+", "", readings.table.cells_at(name, rows[-1:])[0])
     unit = unit_in(name) or unit_in(readings.table.descriptions.get(name, "")) or unit_in(in_cell)
     for column, (texts, codes) in readings.labels.items():
         if not unit and re.fullmatch(r"(eng\w*\W*)?units?|uom|eu|einheit", plain(column)):
             text = texts[codes[rows[-1]]]
-            unit = unit_in(text)
-            if (
-                not unit
-                and role_of(text) in ("other", "speed", "load", "electric")
-                and readings.options.channel is None
-            ):
+            unit, is_other = unit_in(text), role_of(text) in ("other", "speed", "load", "electric")
+            if is_other and not readings.options.unit:
                 raise InputError(f"{readings.table.where}: the values are in {text}, which is not a unit of vibration")
     return unit
 
-# %% ../../nbs/internals/data/trend.ipynb #4cd0fa1f
+# %% ../../nbs/internals/data/trend.ipynb #dea5351e
+@cache
+def _headings(*names: str) -> pd.Index:
+    return pd.Index(names)  # slow to make, for each of a plant's points
+
+
 def _channels(readings: Readings, rows: Ints, levels: dict[str, Floats], notes: list[str]) -> tuple[Channel, ...]:
     given, channels = unit_in(readings.options.unit or ""), []
     units = {name: _unit_of(readings, name, rows) for name in levels}
@@ -350,7 +350,8 @@ def _channels(readings: Readings, rows: Ints, levels: dict[str, Floats], notes: 
         for column in readings.values if len(levels) == 1 else ():
             if plain(column) in ONSET_INPUTS and np.isfinite(readings.values[column][rows]).all():
                 table[plain(column)] = readings.values[column][rows] * (1 if plain(column) == "kurtosis" else scale**2)
-        channels.append(Channel(name, unit, tables={"trend": pd.DataFrame(table)}, scale=scale))
+        frame = pd.DataFrame(np.column_stack(list(table.values())), columns=_headings(*table), copy=False)
+        channels.append(Channel(name, unit, tables={"trend": frame}, scale=scale))
     return tuple(channels)
 
 
@@ -365,17 +366,17 @@ def _speed_and_load(readings: Readings, rows: Ints) -> tuple[Floats | None, Floa
         rpm = np.where(np.isin(-rpm, _SENTINELS) | np.isin(rpm, _SENTINELS[-2:]), np.nan, np.abs(rpm))
     return rpm, readings.values[loads[0]][rows] if loads else None
 
-# %% ../../nbs/internals/data/trend.ipynb #c5171ddf
+# %% ../../nbs/internals/data/trend.ipynb #301dbc6f
 def _may_be_newest(readings: Readings, untimed: Ints, rows: Ints) -> bool:
     """Whether rows at either end have a time that was not understood. A row of totals has no digits there."""
-    ends = [int(row) for row in np.intersect1d(untimed, rows[[0, -1]])]
-    cells = [str(readings.table.columns[name][row]) for name in readings.dated for row in ends]
+    ends = [row for row in (*rows[:1], *rows[-1:]) if row in untimed]
+    cells = [cell for name in readings.dated for cell in readings.table.cells_at(name, ends)]
     return len(untimed) == len(rows) or any(len(re.findall(r"\d", cell)) > 4 and "1970" not in cell for cell in cells)
 
 
-def _usable_rows(readings: Readings, rows: Ints, notes: list[str]) -> tuple[Ints, dict[str, Floats]]:
-    """The rows that have a time and a reading, and the channels that have any."""
-    where, key = readings.table.where, readings.order
+def _usable_rows(readings: Readings, rows: Ints, notes: list[str]) -> tuple[Ints, Floats, dict[str, Floats]]:
+    """The rows that have a time and a reading, the key that sorts them, and the channels that have any reading."""
+    where = readings.table.where
     if readings.table.unfinished and rows[-1] == len(readings.table.lines) - 1:
         notes.append(f"The last row is cut off, and is left out: {_lines(readings, rows[-1:])}.")
         rows = rows[:-1]
@@ -383,23 +384,30 @@ def _usable_rows(readings: Readings, rows: Ints, notes: list[str]) -> tuple[Ints
     empty = [name for name, values in levels.items() if np.isnan(values).all()]
     if len(empty) == len(levels):
         raise InputError(f"{where} has no reading in {listed(empty)}")
-    notes += [f"Left out {listed(empty)}, with no reading at all."] if empty else []
+    if empty:
+        notes.append(f"Left out {listed(empty)}, with no reading at all.")
     levels = {name: values for name, values in levels.items() if name not in empty}
     has_reading = np.isfinite(list(levels.values())).any(axis=0)
-    has_time = has_reading if key is None else np.isfinite(key[rows])
-    untimed = rows[has_reading & ~has_time]
-    if len(untimed) > max(5, 0.1 * has_reading.sum()) or _may_be_newest(readings, untimed, rows[has_reading]):
-        raise InputError(f"{where}, {_lines(readings, untimed)}: the time is not a date such as 2024-03-01 14:30")
-    notes += [f"Left out rows with no date or time: {_lines(readings, untimed)}."] if len(untimed) else []
+    if readings.order is None:  # the rows are in order, and a row with no reading is a step too
+        order = np.where(np.arange(len(rows)) <= np.flatnonzero(has_reading)[-1], np.arange(len(rows)), np.nan)
+    else:
+        order = readings.order[rows]
+    has_time = np.isfinite(order)
+    untimed, kept = rows[has_reading & ~has_time], has_reading & has_time
+    if len(untimed):
+        if len(untimed) > max(5, 0.1 * has_reading.sum()) or _may_be_newest(readings, untimed, rows[has_reading]):
+            raise InputError(f"{where}, {_lines(readings, untimed)}: the time is not a date such as 2024-03-01 14:30")
+        notes.append(f"Left out rows with no date or time: {_lines(readings, untimed)}.")
     for name, values in levels.items():
-        gaps = np.isnan(values) & (has_time if key is not None else np.arange(len(rows)) < has_reading.nonzero()[0][-1])
-        notes += [_gap_note(readings, name, rows[gaps])] if gaps.any() else []
-    kept = has_reading & has_time
-    if key is not None and (key[rows[has_time]] > key[rows[kept]].max()).any():
-        notes.append(
-            f"The newest {(key[rows] > key[rows[kept]].max()).sum():,} rows hold no reading: check the sensor."
-        )
-    return rows[kept], {name: values[kept] for name, values in levels.items()}
+        gaps = np.isnan(values) & has_time
+        if gaps.any():
+            notes.append(_gap_note(readings, name, rows[gaps]))
+    if kept.all():
+        return rows, order, levels
+    silent = (order > order[kept].max()).sum()
+    if silent:
+        notes.append(f"There is no reading in the newest {silent:,} of the rows: check the sensor.")
+    return rows[kept], order[kept], {name: values[kept] for name, values in levels.items()}
 
 
 def bearing_of(readings: Readings, name: str, rows: Ints | None = None) -> Bearing:
@@ -408,14 +416,15 @@ def bearing_of(readings: Readings, name: str, rows: Ints | None = None) -> Beari
     rows = np.arange(len(readings.table.lines)) if rows is None else rows
     if len(rows) > MAX_SNAPSHOTS:
         raise InputError(f"{name} has {len(rows):,} rows and the limit is {MAX_SNAPSHOTS:,}")
-    rows, levels = _usable_rows(readings, rows, notes)
-    order = np.arange(float(len(rows))) if readings.order is None else readings.order[rows]
-    order = rows.astype(float) if readings.order is None and rows[-1] < 2 * len(rows) else order
-    by_time = np.argsort(order, kind="stable")
-    rows, order, values = rows[by_time], order[by_time], np.column_stack(list(levels.values()))[by_time]
-    _check_one_machine(readings, rows, order, np.fmax.reduce(values, axis=1))
-    kept, values = _merge_equal_times(readings, rows, order, values, notes)
-    rows, order = rows[kept], order[kept]
+    rows, order, levels = _usable_rows(readings, rows, notes)
+    values, gaps = np.column_stack(list(levels.values())), np.diff(order)
+    if (gaps < 0).any():
+        by_time = np.argsort(order, kind="stable")
+        rows, order, values = rows[by_time], order[by_time], values[by_time]
+    _check_one_machine(readings, rows, order, values)
+    if (gaps <= 0).any():
+        kept, values = _merge_equal_times(readings, rows, order, values, notes)
+        rows, order = rows[kept], order[kept]
     step = float(np.median(np.diff(order))) if len(order) > 1 else 1.0
     if readings.in_seconds and step < 0.05 and len(rows) >= 128:
         raise InputError(
@@ -428,22 +437,31 @@ def bearing_of(readings: Readings, name: str, rows: Ints | None = None) -> Beari
     return Bearing(name, channels, range(len(rows)), None, hours, dates, rpm, load, notes=tuple(notes))
 
 
+def _groups(columns: list[Ints]) -> list[Ints]:
+    """The rows that have each combination of codes."""
+    key = columns[0]
+    for codes in columns[1:]:
+        key = key.astype(np.int64) * (int(codes.max()) + 1) + codes
+        key = pd.factorize(key)[0] if key.max() >= 2**16 else key
+    key = key.astype(np.min_scalar_type(int(key.max())))  # small whole numbers sort in linear time
+    counts = np.bincount(key)
+    return np.split(np.argsort(key, kind="stable"), np.cumsum(counts[counts > 0])[:-1])
+
+
 def bearings_by(table: Table, by: Sequence[str], options: Options) -> dict[str, Bearing | InputError]:
     """A bearing for each combination of values in the columns `by`, or the reason why its rows make none."""
     names = list(table.columns)
     by = [names[index] for column in by for index in pick(column, names, table.where, "by")]
     readings = interpret(table, options, by)
-    groups = pd.DataFrame({column: readings.labels[column][1] for column in by}).groupby(by, sort=False).indices
+    labels = [readings.labels.pop(column) for column in by]
     bearings: dict[str, Bearing | InputError] = {}
-    for rows in groups.values():
-        parts = [texts[codes[rows[0]]] for texts, codes in (readings.labels[column] for column in by)]
+    for rows in _groups([codes for _, codes in labels]):
+        parts = [texts[codes[rows[0]]] for texts, codes in labels]
         name = " / ".join(part or "(unnamed)" for part in parts)
-        is_timed = readings.order is None or np.isfinite(readings.order[rows]).any()
-        if is_timed and (any(parts) or any(np.isfinite(readings.values[c][rows]).any() for c in readings.channels)):
-            try:
-                bearings[name] = bearing_of(readings, name, rows)
-            except InputError as error:
+        try:
+            bearings[name] = bearing_of(readings, name, rows)
+        except InputError as error:
+            is_timed = readings.order is not None and np.isfinite(readings.order[rows]).any()
+            if is_timed or (len(rows) > 2 and any(parts) and parts != by):  # no footer, empty row or repeated header
                 bearings[name] = error
-        elif len(rows) > 2 and any(parts) and parts != by:  # not a footer, an empty row or a repeated header
-            bearings[name] = InputError(f"{table.where}, {_lines(readings, rows)}: the time is not a date")
     return bearings
