@@ -371,9 +371,9 @@ def test_a_random_trend_in_a_random_form_reads_back_or_names_the_option(
 
 def write_lvm(path, x, y):
     head = "LabVIEW Measurement\t\nDecimal_Separator\t,\nX_Columns\tNo\n***End_of_Header***\t\n\t\nChannels\t2\t\t\n"
-    head += f"Samples\t{len(x)}\t{len(x)}\t\nY_Unit_Label\tg\tg\t\nDelta_X\t0,001000\t0,001000\t\n***End_of_Header***\t\t\t\n"
+    head += f"Samples\t{len(x)}\t{len(x)}\t\nY_Unit_Label\tg\tg\t\nDelta_X\t0,001000\t0,001000\t\n"
     rows = "".join(f"\t{a:.3f}\t{b:.3f}\n" for a, b in zip(x, y, strict=True)).replace(".", ",")
-    path.write_text(head + "X_Value\tDE\tNDE\tComment\n" + rows)
+    path.write_text(head + "***End_of_Header***\t\t\t\nX_Value\tDE\tNDE\tComment\n" + rows)
 
 
 def write_tdms(path, x, y):
@@ -500,3 +500,25 @@ def test_an_array_file_past_a_limit_is_refused(tmp_path, shape):
     np.lib.format.open_memmap(tmp_path / "big.npy", "w+", np.int8, shape)
     with pytest.raises(InputError, match="the limit is"):
         open_bearing(tmp_path / "big.npy")
+
+
+def test_a_folder_of_daily_exports_is_one_trend(tmp_path):
+    for day, rows in FRAME.groupby(WHEN.floor("7D")):
+        rows.to_csv(tmp_path / f"export_{day:%Y%m%d}.csv", index=False)
+    bearing = open_bearing(tmp_path)
+    assert bearing.features().rms.tolist() == RMS.tolist() and (bearing.dates == WHEN).all()
+
+
+def test_details_above_each_file_give_its_rate_and_speed(tmp_path):
+    for day in range(1, 5):
+        details = f"Sample rate: 25.6 kHz\nSpeed (rpm): {1000 + day}\nDate: 2024-03-0{day}\n"
+        (tmp_path / f"{day}.csv").write_text(lines("{x}", details))
+    bearing = open_bearing(tmp_path)
+    assert (bearing.fs, bearing.channels[0].name, bearing.rpm.tolist()) == (25_600, "1", [1001, 1002, 1003, 1004])
+    np.testing.assert_array_equal(list(bearing), [X] * 4)
+
+
+@pytest.mark.parametrize("form", DATE_FORMS)
+def test_the_dates_of_a_long_table(form):
+    times = pd.date_range("2024-01-01", periods=1500, freq="97min")
+    assert (open_bearing(pd.DataFrame({"time": times.strftime(form), "rms": 1.5})).dates == times).all()

@@ -113,7 +113,7 @@ def numbers(table: Table, name: str, options: Options) -> Floats:
     valid = texts.where(texts.str.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?"))
     return np.asarray(pc.cast(pa.array(valid), pa.float64()).to_numpy(zero_copy_only=False)[rows])
 
-# %% ../../nbs/internals/data/columns.ipynb #1575e5ab
+# %% ../../nbs/internals/data/columns.ipynb #4d5079fc
 _THREE_NUMBERS = r"^(?:[a-z]+\.?,? )?(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)\b[ ,t]*"
 
 
@@ -160,6 +160,16 @@ def dates_of_texts(cells: Any, order: str | None, where: object) -> Dates:
         with suppress(pa.ArrowInvalid):  # the quick way, for ISO 8601
             pc.cast(cells[:20], pa.timestamp("us", zone))
             return credible(pc.cast(cells, pa.timestamp("us", zone)).to_numpy(zero_copy_only=False))
+    if len(cells) > 1000 and re.fullmatch(r"\d+[-/.]\d+[-/.]\d+ \d+:[\d: APM]+", str(cells[0])):
+        halves = pc.split_pattern(cells, " ", max_splits=1)  # days and times of day repeat, though the whole does not
+        if pc.min(pc.list_value_length(halves)).as_py() == 2:
+            days = _spelled_dates(pc.list_element(halves, 0), order, where)
+            moments = pc.binary_join_element_wise("2000-01-01", pc.list_element(halves, 1).cast(pa.string()), " ")
+            return days + (_spelled_dates(moments, "ymd", where) - np.datetime64("2000-01-01"))
+    return _spelled_dates(cells, order, where)
+
+
+def _spelled_dates(cells: Any, order: str | None, where: object) -> Dates:
     texts, rows = _plain_texts(cells)
     texts = texts.str.replace(r"^(\d{4})年(\d+)月(\d+)日?", r"\1-\2-\3", regex=True)
     texts = texts.str.replace(r"^(\d{8})[_ -](\d{4})", r"\1t\2", regex=True)
@@ -179,7 +189,7 @@ def dates_of_texts(cells: Any, order: str | None, where: object) -> Dates:
                 dates[rest] = found.dt.tz_localize(None).to_numpy("datetime64[us]")
     return credible(dates[rows])
 
-# %% ../../nbs/internals/data/columns.ipynb #bbb50154
+# %% ../../nbs/internals/data/columns.ipynb #9e3e1bd2
 _EPOCHS = [("1970", 1.0), ("1970", 1e-3), ("1970", 1e-6), ("1970", 1e-9), ("1904", 1.0)]  # Unix and LabVIEW
 DAY_COUNTS = [("1899-12-30", 86_400.0), ("-0001-12-31", 86_400.0)]  # spreadsheets and MATLAB
 
@@ -207,7 +217,7 @@ def hours_from(seconds: Floats | None, steps: Floats, options: Options, notes: l
     """Hours from the first snapshot. `--interval` is the usual step, even where the files have times of their own."""
     if seconds is None:
         return None if options.interval is None else np.asarray(steps - steps[0]) * duration(options.interval) / 3600
-    hours = np.asarray(seconds - seconds[0]) / 3600
+    hours: Floats = (seconds - seconds[0]) / 3600
     if options.interval is None:
         return hours
     usual = float(np.median(np.diff(seconds))) if len(seconds) > 1 else duration(options.interval)

@@ -128,7 +128,7 @@ def _counters(folder: Path, stems: list[str]) -> tuple[Floats, list[str]]:
     ]
     return numbers[:, best], rests
 
-# %% ../../nbs/internals/data/listing.ipynb #8f039888
+# %% ../../nbs/internals/data/listing.ipynb #a6591177
 def _check_one_series(folder: Path, rests: list[str]) -> None:
     """`rests` are in order of time, with a NUL where the date or number stood."""
     if Counter(rest.partition("\0")[2] for rest in rests).most_common(1)[0][0] == "":
@@ -143,7 +143,8 @@ def _check_one_series(folder: Path, rests: list[str]) -> None:
 def _check_strays(folder: Path, strays: list[str], newest: str, date: np.datetime64, options: Options) -> None:
     """A stray that is like the newest snapshot, but newer still, may be the one that matters."""
     size = (folder / newest).stat().st_size
-    for name in (name for name in strays if _parts(name)[1] == _parts(newest)[1] and (folder / name).is_file()):
+    alike = [name for name in strays if _parts(name)[1] == _parts(newest)[1] and not name.endswith("/")]
+    for name in alike[-50:]:
         stamp = _stamps(folder, [_parts(name)[0]], options.date_order)
         if stamp and stamp[0][0] > date and abs((folder / name).stat().st_size - size) < 0.3 * size:
             raise InputError(f"{folder / name} may be a newer snapshot than {newest}; take or leave it with --pattern")

@@ -6,7 +6,7 @@
 __all__ = ['BINARY_READERS', 'Series', 'Recording', 'table_series', 'array_series', 'read_recording', 'vibration_in',
            'samples_of']
 
-# %% ../../nbs/internals/data/recordings.ipynb #1c4b7251
+# %% ../../nbs/internals/data/recordings.ipynb #228b1a7e
 import os
 import re
 import warnings
@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import Floats, as_series
+from ..base.arrays import Floats, Ints, as_series
 from ..base.errors import InputError, needs_extra
 from .bearing import Channel
 from .columns import dates_of_texts, distinct_texts, is_text, numbers, role_of, time_unit_of, without_ignored
@@ -29,7 +29,7 @@ from .tables import TIME_NAME, Layout, Table, layout_of, read_table, reading
 _RATE = re.compile(r"(.*[\W_])?(fs|sr|sampl\w*[\W_]*(rate|freq\w*)|rate|abtastrate)(\W.*|_k?hz)?")
 _STEP = re.compile(r"(.*\W)?(dt|delta_[xt]|wf_increment|sampl\w*[\W_]*(interval|period))(\W+s\W*)?")
 
-# %% ../../nbs/internals/data/recordings.ipynb #1dba5a4f
+# %% ../../nbs/internals/data/recordings.ipynb #d31f85de
 @dataclass(frozen=True, eq=False)
 class Series:
     """A run of numbers in a file."""
@@ -62,40 +62,41 @@ class Recording:
             self.fs = value * (1000 if re.search(r"khz|ks/s", plain(key)) else 1)
         elif _STEP.fullmatch(plain(key)):
             self.fs = float(f"{1 / value:.6g}")
-        elif re.search(r"rpm|1/min", plain(key)):
+        elif re.search(r"rpm|1/min", plain(key)) and not re.search("rated|max|limit", plain(key)):
             self.rpm = value
 
-# %% ../../nbs/internals/data/recordings.ipynb #8bb3452d
+# %% ../../nbs/internals/data/recordings.ipynb #9b6ec073
+def _rows_in_use(table: Table, columns: dict[str, Floats]) -> dict[str, Ints]:
+    """For each column, the rows that should hold its samples: no empty row, no footer, and none after its last cell."""
+    filled = {}
+    for name, cells in table.columns.items():
+        texts, rows = distinct_texts(cells)
+        filled[name] = (texts != "").to_numpy(bool)[rows]
+    in_use = np.logical_or.reduce(list(filled.values()))
+    end = 1 + np.flatnonzero(np.isfinite(list(columns.values())).any(axis=0))[-1]
+    below = [cell for name in columns for cell in table.cells_at(name, range(end, min(end + 20, len(in_use))))]
+    if len(in_use) - end < 20 and not re.search(r"\d|nan|inf|#|\0", plain("".join(below))):
+        in_use[end:] = False
+    return {name: np.flatnonzero(in_use[: np.flatnonzero(filled[name]).max(initial=-1) + 1]) for name in columns}
+
+
 def table_series(table: Table, names: list[str], options: Options) -> list[Series]:
-    """These columns, without the empty rows and whatever follows the last number."""
+    """These columns as series. One with a cell that holds no number says so, to whoever asks for its samples."""
     if table.unfinished:
         raise InputError(f"{table.where}, line {table.lines[-1]}: the row has too few values; is the file cut off?")
     columns = {name: numbers(table, name, options) for name in names}
     counts = {name: np.isfinite(values).sum() for name, values in columns.items()}
     faults = {name: "" if count else f"{table.where} has no numbers in {name}" for name, count in counts.items()}
-    if all(counts[name] in (0, len(values)) for name, values in columns.items()):
-        return [Series(name, values, fault=faults[name]) for name, values in columns.items()]
-    filled = {}
-    for name, cells in table.columns.items():
-        texts, rows = distinct_texts(cells)
-        filled[name] = (texts != "").to_numpy(bool)[rows]
-    in_use, series = np.any(list(filled.values()), axis=0), []
-    end = 1 + max((np.isfinite(values).nonzero()[0].max(initial=-1) for values in columns.values()), default=0)
-    for name, values in columns.items():
-        cells = table.columns[name]
-        is_footer = len(values) - end < 20 and not re.search(r"\d|nan|inf|#|\0", plain(cells[end:].to_pylist()))
-        rows = np.flatnonzero(
-            in_use[: min(filled[name].nonzero()[0].max(initial=-1) + 1, end if is_footer else len(values))]
-        )
-        bad = rows[~np.isfinite(values[rows])]
-        fault = faults[name]
-        if bad.size and not fault:
-            cell = str(cells[int(bad[0])])[:40]
-            fault = f"{table.where}, line {table.lines[bad[0]]}: {cell!r} in {name} is not a finite number"
-        series.append(Series(name, values[rows], fault=fault))
-    return series
+    if any(0 < count < len(table.lines) for count in counts.values()):
+        for name, rows in _rows_in_use(table, columns).items():
+            columns[name] = columns[name][rows]
+            bad = rows[~np.isfinite(columns[name])]
+            if bad.size and counts[name]:
+                line, (cell,) = table.lines[bad[0]], table.cells_at(name, bad[:1])
+                faults[name] = f"{table.where}, line {line}: {cell[:40]!r} in {name} is not a finite number"
+    return [Series(name, values, fault=faults[name]) for name, values in columns.items()]
 
-
+# %% ../../nbs/internals/data/recordings.ipynb #6ebfff65
 def _read_preamble(table: Table, recording: Recording) -> tuple[list[str], float]:
     """Take the rate and the speed from lines such as `Rate: 25.6 kHz`. Returns the units, and the samples promised."""
     units, promised = [], 0.0
@@ -114,12 +115,11 @@ def _read_preamble(table: Table, recording: Recording) -> tuple[list[str], float
 
 
 def _rate_of_stamps(cells: Any, where: Path) -> float | None:
-    first, second, last = dates_of_texts(
-        pa.array([str(cells[row].as_py()) for row in (0, 1 % len(cells), -1)]), "dmy", where
-    )
-    return (
-        float(f"{(len(cells) - 1) / ((last - first) / np.timedelta64(1, 's')):.5g}") if first < second < last else None
-    )
+    stamps = pa.array([str(cells[row].as_py()) for row in (0, 1 % len(cells), -1)])
+    first, second, last = dates_of_texts(stamps, "dmy", where)
+    if not first < second < last:
+        return None
+    return float(f"{(len(cells) - 1) / ((last - first) / np.timedelta64(1, 's')):.5g}")
 
 
 def _from_table(path: Path, options: Options, like: Layout | None) -> Recording:
@@ -175,7 +175,7 @@ def _from_wav(path: Path) -> Recording:
     shares = samples / 2 ** (8 * samples.itemsize - 1) - (samples.dtype.kind == "u") if is_counts else samples
     return Recording(str(path), array_series(shares, path), float(rate), is_counts=is_counts)
 
-# %% ../../nbs/internals/data/recordings.ipynb #9f8dd343
+# %% ../../nbs/internals/data/recordings.ipynb #80466845
 def _variables(value: Any, name: str, unit: str = "") -> Iterator[tuple[str, Any, str]]:
     if isinstance(value, dict):
         texts = {key.lower(): item for key, item in value.items() if isinstance(item, str)}
@@ -190,9 +190,8 @@ def _variables(value: Any, name: str, unit: str = "") -> Iterator[tuple[str, Any
             yield from _variables(item, f"{name}.{label if is_data else key}".strip("."), unit)
     elif isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object):
         for number, item in enumerate(np.ravel(value) if isinstance(value, np.ndarray) else value, 1):
-            yield from _variables(
-                item, name if isinstance(item, dict) and {"Name", "name"} & set(item) else f"{name}.{number}", unit
-            )
+            is_named = isinstance(item, dict) and ("Name" in item or "name" in item)
+            yield from _variables(item, name if is_named else f"{name}.{number}", unit)
     elif np.asarray(value).dtype.kind in "iuf":
         yield name, np.squeeze(value), unit
 
@@ -200,7 +199,8 @@ def _variables(value: Any, name: str, unit: str = "") -> Iterator[tuple[str, Any
 def _from_mat(path: Path) -> Recording:
     from scipy.io import matlab
 
-    if matlab.matfile_version(str(path))[0] < 2:
+    version = matlab.matfile_version(str(path))[0]
+    if version < 2:
         shapes = [shape for _, shape, _ in matlab.whosmat(path)]
         load = partial(matlab.loadmat, simplify_cells=True)
     else:
@@ -216,6 +216,8 @@ def _from_mat(path: Path) -> Recording:
             recording.learn(name, float(array))
         elif array.size > 16 and array.ndim <= 2:
             recording.series += [replace(one, unit=unit, full_name=one.name) for one in array_series(array, path, name)]
+    if version == 2:  # HDF5 keeps no order
+        recording.series.sort(key=lambda series: series.name)
     shared = os.path.commonprefix([series.name for series in recording.series])
     prefix = re.match(r"(.*\.|[^_]*\d_(?=\D))?", shared)
     recording.series = [replace(one, name=one.name[prefix.end() if prefix else 0 :]) for one in recording.series]
@@ -232,10 +234,8 @@ def _from_tdms(path: Path) -> Recording:
     for key, value in (item for part in (file, *file.groups(), *channels) for item in part.properties.items()):
         recording.learn(key, float(value) if isinstance(value, int | float) else 0)
     for channel in (channel for channel in channels if len(channel) > 16):
-        step, is_twin = (
-            channel.properties.get("wf_increment"),
-            sum(other.name == channel.name for other in channels) > 1,
-        )
+        step = channel.properties.get("wf_increment")
+        is_twin = sum(other.name == channel.name for other in channels) > 1
         name = f"{channel.group_name}/{channel.name}" if is_twin else channel.name
         unit = str(channel.properties.get("unit_string", ""))
         recording.series.append(Series(name, channel[:], float(f"{1 / step:.6g}") if step else None, unit))
@@ -260,28 +260,29 @@ def _from_uff(path: Path) -> Recording:
 BINARY_READERS = {".npy": _from_npy, ".wav": _from_wav, ".mat": _from_mat, ".tdms": _from_tdms}
 BINARY_READERS |= {".uff": _from_uff, ".unv": _from_uff}
 
-# %% ../../nbs/internals/data/recordings.ipynb #a97ece7b
+# %% ../../nbs/internals/data/recordings.ipynb #f2cb38a6
+def _keeps_rising(series: Series) -> bool:
+    """Whether the values rise as a clock's do: often, and with no fall but where microseconds start again."""
+    if role_of(series.name) in ("speed", "other", "load", "vibration") or (np.diff(series.values[:50]) < 0).sum() > 1:
+        return False
+    values = series.values
+    rises, falls = (values[1:] > values[:-1]).sum(), (values[1:] < values[:-1]).sum()
+    return bool(rises > len(values) / 100 and falls <= rises / 100)
+
+
 def _without_clocks(recording: Recording, options: Options) -> Recording:
     kept: list[Series] = []
     for series in recording.series:
         values, role = series.values, role_of(series.name)
-        rises = len(values) > 1 and values[-1] > values[0] and bool((values[1:] >= values[:-1]).all())
-        if not series.name and len(values) > 128 and (np.diff(values[:9]) > 0).sum() >= 7:  # microseconds start again
-            rises = bool((values[1:] > values[:-1]).mean() > 0.98) or rises
-        is_named_clock = role == "time" and (
-            TIME_NAME.fullmatch(plain(series.name)) or time_unit_of(series.name, Options())
-        )
-        if (
-            rises
-            and role not in ("speed", "other")
-            and (role != "vibration" or len(recording.series) > 1)
-            or is_named_clock
-        ):
+        if _keeps_rising(series):
             unit = time_unit_of(series.name, options) if role == "time" or not series.name else None
-            if unit and rises and 2 * np.count_nonzero(np.diff(values)) > len(values) / 50:
+            if unit and (values[1:] >= values[:-1]).all():
                 recording.fs = float(f"{(len(values) - 1) / (float(values[-1]) - float(values[0])) / unit:.5g}")
             continue
-        if role == "speed" and not series.fault and "%" not in series.name:
+        if role == "time" and (TIME_NAME.fullmatch(plain(series.name)) or time_unit_of(series.name, Options())):
+            continue
+        # The pulses of a tachometer are no speed.
+        if role == "speed" and "%" not in series.name and np.std(values) <= 0.2 * abs(np.median(values)):
             recording.rpm = abs(float(np.median(values))) * (60 if "hz" in plain(series.name) else 1)
         is_taken = any(other.name == series.name for other in kept)
         kept.append(replace(series, name=str(len(kept) + 1)) if is_taken or not series.name else series)
@@ -308,10 +309,9 @@ def vibration_in(recording: Recording, options: Options) -> list[Series]:
         is_full_name = plain(options.channel) in [plain(series.full_name) for series in everything]
         names = [series.full_name if is_full_name else series.name for series in everything]
         return [everything[index] for index in pick(options.channel, names, recording.where)]
-    usable = [one for one in everything if np.isfinite(one.values).any()]
-    usable = (
-        [one for one in usable if one.fault or np.nanmin(one.values) < np.nanmax(one.values)] or usable or everything
-    )
+    numeric = [one for one in everything if np.isfinite(one.values).any()]
+    swinging = [one for one in numeric if one.fault or (one.values[1:] < one.values[:-1]).any()]
+    usable = swinging or numeric or everything
     roles = {one: role_of(f"{one.name} {one.unit}".strip()) for one in usable}
     chosen = [one for one in usable if roles[one] in ("vibration", "unknown", "identity", "time", "peak")]
     chosen = chosen or [one for one in usable if roles[one] == "electric" and "tach" not in plain(one.name)] or usable

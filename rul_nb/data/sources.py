@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Source', 'open_bearing', 'open_recording', 'split_table', 'files_of']
 
-# %% ../../nbs/internals/data/sources.ipynb #536010e7
+# %% ../../nbs/internals/data/sources.ipynb #c4ab49fc
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -20,16 +21,16 @@ from .bearing import Bearing, Channel
 from .catalog import DATASETS
 from .columns import hours_from
 from .listing import list_snapshots
-from .options import MAX_SAMPLES, MAX_SNAPSHOTS, UNITS, Options, listed, pick, unit_in
+from .options import MAX_SAMPLES, MAX_SNAPSHOTS, UNITS, Options, listed, pick, plain, unit_in
 from .recordings import BINARY_READERS, Recording, read_recording, samples_of, vibration_in
-from .tables import WORKBOOKS, Layout, frame_table, read_table, reading
+from .tables import WORKBOOKS, Layout, frame_table, joined, read_table, reading
 from .tables import read_settings as read_settings
 from .trend import bearing_of, bearings_by, interpret
 from ..features.extraction import Read, extract_speeds
 
 Source: TypeAlias = str | Path | Floats | pd.DataFrame | Bearing
 
-# %% ../../nbs/internals/data/sources.ipynb #aef89e9d
+# %% ../../nbs/internals/data/sources.ipynb #ab2b752c
 @dataclass(frozen=True)
 class _FolderReader:
     options: Options
@@ -43,7 +44,8 @@ class _FolderReader:
         found = {series.name: series for series in recording.series}
         if len(found) == len(self.names) and not set(found) & set(self.names):
             found = dict(zip(self.names, recording.series, strict=True))
-        if len(found) != len(self.names) and any(name.isdecimal() for name in channels) or set(channels) - set(found):
+        is_renumbered = len(found) != len(self.names) and any(name.isdecimal() for name in channels)
+        if is_renumbered or not set(channels) <= set(found):
             raise InputError(
                 f"{path} has the channels {listed(list(found))}, and other files {listed(list(self.names))}"
             )
@@ -73,11 +75,22 @@ def _channels_in(recording: Recording, options: Options) -> list[tuple[Channel, 
     return channels
 
 
+def _holds_levels(recording: Recording, options: Options) -> bool:
+    """Whether this is a day or a month of a trend table, and no waveform."""
+    is_slow = recording.fs is not None and recording.fs <= 2 and options.fs is None
+    levels = [series.values for series in recording.series if re.search(r"(?<![a-z])rms", plain(series.name))]
+    return is_slow or (len(levels) > 0 and all(np.nanmedian(values) > 0 for values in levels) and not recording.fs)
+
+
 def _own_folder(folder: Path, options: Options) -> Bearing:
     listing = list_snapshots(folder, options)
     by_size = sorted(listing.paths[:-1] or listing.paths, key=lambda path: path.stat().st_size)
     usual = by_size[len(by_size) // 2]
     recording = read_recording(usual, options)
+    if usual.suffix.lower() not in BINARY_READERS and _holds_levels(recording, options):
+        table = joined([read_table(path, options) for path in listing.paths], folder)
+        table.notes = [*listing.notes, f"The {len(listing.paths):,} files hold levels, and are read as one table."]
+        return bearing_of(interpret(table, options), folder.resolve().name)
     channels = _channels_in(recording, options)
     usual_length, layout = 0, recording.layout
     if layout:  # the quick way is kept only if it reads this file as the full way did

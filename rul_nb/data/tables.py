@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['WORKBOOKS', 'TABLE_SUFFIXES', 'TIME_NAME', 'Row', 'DATE', 'Table', 'check_size', 'reading', 'Layout', 'layout_of',
-           'frame_table', 'read_table', 'read_settings']
+           'frame_table', 'read_table', 'joined', 'read_settings']
 
-# %% ../../nbs/internals/data/tables.ipynb #8596c611
+# %% ../../nbs/internals/data/tables.ipynb #27e49292
 import csv
 import io
 import re
@@ -14,9 +14,9 @@ import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import islice, takewhile
+from itertools import dropwhile, islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -134,7 +134,11 @@ def _first_data_row(rows: list[Row], kinds: dict[int, str]) -> int:
             return start + 1
     return start
 
-# %% ../../nbs/internals/data/tables.ipynb #29b61152
+# %% ../../nbs/internals/data/tables.ipynb #86568001
+def _filled(row: Row) -> int:
+    return len(row) - row.count("")
+
+
 def _is_units(row: Row) -> bool:
     cells = [plain(cell) for cell in row if cell]
     units = [cell for cell in cells if _OTHER_UNIT.fullmatch(cell) or seconds_in(cell) or unit_in(cell.split(" ")[0])]
@@ -142,28 +146,34 @@ def _is_units(row: Row) -> bool:
     return 2 * len(units) >= len(cells) > 0 and not any(re.match("time|date|hour|day", cell) for cell in cells)
 
 
-def _header(above: list[Row], kinds: dict[int, str], width: int) -> tuple[list[str], list[str]]:
+def _may_be_header(row: Row) -> bool:
+    """A row of export details, such as `Rate,1000` or `Date: 2024-03-01`, is no header. `time,101,102` is one."""
+    if any(re.search(r"[:=] ?\d+([-/.:,]\d|\s|$)|\d{4}-\d\d-\d", cell) or _kind(cell) == "date" for cell in row[:2]):
+        return False
+    return "number" not in map(_kind, row) or bool(TIME_NAME.search(plain(row[0])))
+
+
+def _header(above: list[Row], kinds: dict[int, str], width: int) -> tuple[Row, Row]:
     """A name and a description for each column. A name is empty if there is none."""
-    rows = [[cell.strip("# \t") for cell in row[:width]] + [""] * (width - len(row)) for row in above if any(row)]
-    block = rows[-1:] + list(
-        takewhile(lambda row: all(_kind(cell) in ("", "text") for cell in row), reversed(rows[-5:-1]))
-    )
-    block = [row for row in reversed(block) if any(row[min(1, max(kinds)) :])]
-    units = max(filter(_is_units, block[1:]), key=lambda row: sum(map(bool, row)), default=[""] * width)
+    blank = [""] * width
+    rows = [[cell.strip("# \t") for cell in (row + blank)[:width]] for row in above if any(row)]
+    block = list(takewhile(_may_be_header, reversed(rows[-5:])))
+    block = [row for row in reversed(block) if any(row[1:]) or max(kinds) == 0]  # a title has one cell
+    units = max(filter(_is_units, block[1:]), key=_filled, default=blank)
 
     def rank(index: int) -> tuple[bool, bool, int, bool, int]:
-        row, is_timed = block[index], any(TIME_NAME.search(plain(cell)) for cell in block[index])
-        return row is not units, is_timed, sum(map(bool, row)), units in block[index + 1 : index + 2], index
+        row = block[index]
+        names_a_time = any(TIME_NAME.search(plain(cell)) for cell in row)
+        return row is not units, names_a_time, _filled(row), units in block[index + 1 : index + 2], index
 
     best = max(range(len(block)), key=rank, default=None)
     if best is None or sum(not block[best][index] for index in kinds) > 1:
-        return [""] * width, [""] * width
-    names, groups = list(block[best]), pd.Series(block[best - 1]).replace("", None).ffill() if best else None
-    for index, name in enumerate(block[best]):
-        if name and groups is not None and block[best].count(name) > 1 and isinstance(groups[index], str):
-            names[index] = f"{groups[index]} {name}"
-        if units[index].strip("()[]-"):
-            names[index] = f"{names[index]} [{units[index].strip('()[]')}]".strip()
+        return blank, blank
+    names, group = [], ""
+    for name, heading, unit in zip(block[best], block[best - 1] if best else blank, units, strict=True):
+        group, unit = heading or group, unit.strip("()[]-")
+        full_name = f"{group} {name}" if name and block[best].count(name) > 1 else name
+        names.append((f"{full_name} [{unit}]" if unit else full_name).strip())
     below = [row for row in block[best + 1 :] if row is not units]
     return names, [" ".join(row[index] for row in below) for index in range(width)]
 
@@ -266,14 +276,15 @@ def _single_spaced(text: str) -> str:
         text = text.replace("  ", " ")
     return text.replace(" \n", "\n").replace("\n ", "\n").lstrip(" ")
 
-# %% ../../nbs/internals/data/tables.ipynb #38fdee65
+# %% ../../nbs/internals/data/tables.ipynb #478a6ff7
 def _rows_as_columns(text: str, separator: str, path: Path) -> Table:
     """A recording that was saved on its side. A row may begin with its name, or with pandas' index."""
-    rows = [row for row in _split(text.split("\n"), separator) if sum(map(bool, row)) >= 127]
+    rows = [row for row in _split(text.split("\n"), separator) if _filled(row) >= 127]
     names = [row.pop(0) if _kind(row[0]) != "number" else "" for row in rows]
     shortest = min(map(len, rows))
-    columns = [pa.array(row[1:] if len(row) == shortest + 1 else row) for row in rows]
-    return _named(path, names, columns, 1)
+    rows = [row[1:] if len(row) == shortest + 1 else row for row in rows]
+    longest = max(map(len, rows))
+    return _named(path, names, [pa.array(row + [""] * (longest - len(row))) for row in rows], 1)
 
 
 def _head(text: str, separator: str, kinds: dict[int, str], line_length: int) -> tuple[list[Row], int]:
@@ -334,7 +345,7 @@ def _text_table(path: Path, options: Options, rows_may_be_channels: bool) -> Tab
     table.preamble, table.separator, table.width = above, separator, usual
     return table
 
-# %% ../../nbs/internals/data/tables.ipynb #53fa282e
+# %% ../../nbs/internals/data/tables.ipynb #b410793a
 @dataclass(frozen=True)
 class Layout:
     """How the text files of a folder are written."""
@@ -342,24 +353,25 @@ class Layout:
     separator: str
     decimal: str
     start: int  # the number of lines above the data
-    header: tuple[str, ...]  # the last of them
+    header: str  # the last of them, without spaces, and without digits unless it holds the names
     width: int
     columns: tuple[tuple[str, int, bool, str], ...]  # name, index, whether it holds numbers, and description
 
 
-def layout_of(table: Table, names: Sequence[str] | None = None) -> Layout | None:
-    """The layout of a text table, for reading these columns of files like it."""
+def _last_line(preamble: list[Row], *names: str) -> str:
+    is_header = not all(name.startswith("column ") for name in names)
+    return re.sub(r"[\s#]" if is_header else r"[\s#\d]", "", "".join(preamble[-1] if preamble else ()))
+
+
+def layout_of(table: Table) -> Layout | None:
+    """The layout of a text table, for reading files like it."""
     if not table.separator or not len(table.lines):
         return None
     first = {name: cells[:50].to_pylist() for name, cells in list(table.columns.items())[: table.width]}
     is_numeric = {name: _kind(cells[0]) == "number" for name, cells in first.items()}
     has_commas = any("," in cell for name, cells in first.items() if is_numeric[name] for cell in cells)
-    columns = tuple(
-        (name, index, is_numeric[name], table.descriptions[name])
-        for index, name in enumerate(first)
-        if names is None or name in names
-    )
-    header = tuple(table.preamble[-1]) if table.preamble else ()
+    columns = tuple((name, index, is_numeric[name], table.descriptions[name]) for index, name in enumerate(first))
+    header = _last_line(table.preamble, *first)
     return Layout(table.separator, "," if has_commas else ".", int(table.lines[0]) - 1, header, table.width, columns)
 
 
@@ -394,7 +406,7 @@ def _table_like(path: Path, layout: Layout) -> Table | None:
         parsed = pyarrow.csv.read_csv(pa.BufferReader(pa.py_buffer(content)[offset:]), *_parsing(layout))
     except (pa.ArrowInvalid, InputError):
         return None
-    if "".join(preamble[-1] if preamble else ()).replace(" ", "") != "".join(layout.header).replace(" ", ""):
+    if _last_line(preamble, *(column[0] for column in layout.columns)) != layout.header:
         return None
     table = Table(str(path), {}, np.arange(len(parsed)) + layout.start + 1, preamble=preamble)
     for (name, _, is_numeric, description), cells in zip(layout.columns, parsed.columns, strict=True):
@@ -404,7 +416,7 @@ def _table_like(path: Path, layout: Layout) -> Table | None:
             return None
     return table if len(parsed) else None
 
-# %% ../../nbs/internals/data/tables.ipynb #93d90955
+# %% ../../nbs/internals/data/tables.ipynb #0be2924a
 def _cell_text(cell: object) -> str:
     if isinstance(cell, float):  # with an exponent, 1.234 cannot be taken for 1,234
         return str(int(cell)) if cell.is_integer() else np.format_float_scientific(cell)
@@ -422,7 +434,10 @@ def _sheet(path: Path, options: Options) -> tuple[list[Row], list[str]]:
     with CalamineWorkbook.from_path(path) as book:
         names = book.sheet_names
         wanted = names if options.sheet is None else [names[pick(options.sheet, names, path, "sheet")[0]]]
-        cells = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in wanted}
+        cells = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in wanted
+        }
     sheets = {name: [[_cell_text(cell) for cell in row] for row in rows] for name, rows in cells.items()}
     sizes = {name: sum(any(_kind(cell) == "number" for cell in row) for row in rows) for name, rows in sheets.items()}
     best = max(sizes, key=lambda name: sizes[name])
@@ -471,7 +486,7 @@ def _parquet_table(path: Path) -> Table:
         raise InputError(f"{path} is past the limit of {MAX_ROWS:,} rows or {10 * MAX_ROWS:,} cells")
     return frame_table(read_parquet(path)[0], str(path))
 
-# %% ../../nbs/internals/data/tables.ipynb #e481644d
+# %% ../../nbs/internals/data/tables.ipynb #b8e15bef
 def read_table(path: Path, options: Options, rows_may_be_channels: bool = False, like: Layout | None = None) -> Table:
     """The table in a file, which is probably laid out `like` others. A recording may have a row for each channel."""
     with reading(path):
@@ -484,6 +499,16 @@ def read_table(path: Path, options: Options, rows_may_be_channels: bool = False,
         table = _parquet_table(path) if is_parquet else _text_table(path, options, rows_may_be_channels)
     table.notes += options.notes_on_unused("sheet", "this is not a workbook")
     return table
+
+
+def joined(tables: list[Table], where: Path) -> Table:
+    """Tables with the same columns as one. Its lines are counted through all their rows."""
+    for table in tables:
+        if list(table.columns) != list(tables[0].columns) or (table.unfinished and table is not tables[-1]):
+            raise InputError(f"{table.where} is cut off, or has other columns than {tables[0].where}")
+    whole = pa.concat_tables([pa.table(table.columns) for table in tables], promote_options="permissive")
+    columns = dict(zip(whole.column_names, whole.columns, strict=True))
+    return replace(tables[-1], where=str(where), columns=columns, lines=np.arange(1, len(whole) + 1))
 
 
 def read_settings(path: str | Path) -> pd.DataFrame:
@@ -501,7 +526,7 @@ def read_settings(path: str | Path) -> pd.DataFrame:
             ]
             rows = _split(lines, max("\t;,|", key=lambda mark: sum(mark in line for line in lines)))
     rows = [row for row in rows if any(row)]
-    rows = [row for row in rows if sum(map(bool, row)) > 1] or rows  # a title has one cell
+    rows = list(dropwhile(lambda row: _filled(row) < 2, rows)) or rows  # a title has one cell
     if not rows:
         raise InputError(f"{path} is empty")
     if any(any(row[len(rows[0]) :]) for row in rows):
