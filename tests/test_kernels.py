@@ -146,7 +146,7 @@ def test_kernels_run_when_they_cannot_be_kept(monkeypatch, capsys):
 @pytest.mark.skipif(platform.machine() != "x86_64" or "NUMBA_CPU_NAME" in os.environ, reason="names x86 processors")
 def test_the_kernels_are_right_without_wide_vectors(tmp_path):
     """Compile for the first x86-64 processors, which have neither AVX nor fused multiply-add, and test again."""
-    chosen = "any_length or any_size or mambapys or numbers_are_pythons"
+    chosen = "any_length or long_signals or any_size or mambapys or numbers_are_pythons"
     environment = os.environ | {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-k", chosen], cwd=ROOT, env=environment, capture_output=True, text=True
