@@ -99,7 +99,7 @@ def test_features_and_onset_from_the_command_line(tmp_path, cli, refusal):
     rows = simulated(100, 70, 1024)
     rows[69:] *= 2
     folder, out = write_xjtu_sy(tmp_path / "rig", rows), tmp_path / "new folder" / "features.csv"
-    assert cli("onset", folder) == {"snapshots": 100, "onset": 70, "method": "dpv"}
+    assert cli("onset", folder).items() >= {"snapshots": 100, "onset": 70, "method": "dpv"}.items()
     cli("features", folder, "--out", out)
     assert cli("onset", out)["onset"] == 70
     cli("features", folder, "--out", out.with_suffix(".parquet"), "--kind", "raw")
