@@ -65,7 +65,7 @@ def each(function: Callable, items: list, threads: bool) -> None:
             pass
 
 
-def signal_rows(lives: list, first: int = 2) -> Iterator[dict[str, str]]:
+def signal_rows(lives: list, first: int = 1) -> Iterator[dict[str, str]]:
     def our_ceemdan(snapshots, trials, parallel):
         for x in snapshots:
             ceemdan(x, trials, workers=len(CORES) if parallel else 1)
@@ -81,7 +81,7 @@ def signal_rows(lives: list, first: int = 2) -> Iterator[dict[str, str]]:
     for life, count, trials in zip(lives, (first, 1, 1), (50, 10, 10), strict=True):
         snapshots, name = spread(life, count), f"CEEMDAN, {len(life[0]):,} samples, {trials} trials"
         ours = partial(our_ceemdan, snapshots, trials)
-        if count > 1:
+        if trials == 50:  # PyEMD would take minutes on the long snapshots
             yield compare(name, ours, "PyEMD", partial(pyemd, snapshots, trials), count)
         yield compare(name, ours, "pyemd-rs", partial(rust, snapshots, trials), count)
     for life in lives:
@@ -128,7 +128,7 @@ def reading_rows(lives: list) -> Iterator[dict[str, str]]:
     for life, options, title in zip(lives, CSV, ("a PHM2012", "an IMS", "an XJTU-SY"), strict=True):
         name, theirs = f"Reading {title} bearing", partial(each, partial(pd.read_csv, **options), life.sources)
         yield compare(name, partial(ours, life), "`read_csv` of one column", theirs, repeats=2, all_cores=False)
-    life = open_bearing(np.array(list(lives[0][:192])))  # from memory, so that nothing is cached
+    life = open_bearing(np.array(list(lives[0][:128])))  # from memory, so that nothing is cached
     ceemdan(life[0])  # decomposes the noise
     with on(every_core=False):
         one = best(partial(life.extract, SignalFeatures(), 1), 1)
@@ -149,7 +149,7 @@ def first_calls() -> Iterator[dict[str, str]]:
     }
     for name, code in work.items():
         with tempfile.TemporaryDirectory() as folder:
-            first, *later = (child(code, NUMBA_CACHE_DIR=folder)[0] for _ in range(3))
+            first, *later = (child(code, NUMBA_CACHE_DIR=folder)[0] for _ in range(2))
         yield {
             "A fresh process, to its first result": name,
             "Compiling": duration(first),
