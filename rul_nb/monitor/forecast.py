@@ -135,14 +135,14 @@ def folds(histories: Sequence[History], most: int) -> list[tuple[list[History], 
     groups = [failed[start::count] + running[start::count] for start in range(count)]
     return [([life for life in histories if life not in group], group) for group in groups]
 
-# %% ../../nbs/internals/monitor/forecast.ipynb #27a053ac
+# %% ../../nbs/internals/monitor/forecast.ipynb #87072a2b
 def _calibrated_levels(lives: Sequence[History], design: Design, seed: int) -> Floats:
     """The level to ask of the forest for each of the `COLUMNS`."""
     from scipy.stats import CensoredData, ecdf
 
     candidates, true_levels, failed, over_truth = np.linspace(0.05, 0.65, 13), [], [], []
     for rest, unseen in folds(lives, 5):
-        forest = _grow(rest, design, seed, CALIBRATION_TREES)
+        forest = _grow(rest, design, seed, min(design.trees, CALIBRATION_TREES))
         for life in unseen:
             x, z = _rows([life.thinned()], design)
             below = forest.distribution(x)
@@ -230,7 +230,7 @@ class HoursEstimator(Estimator):
         named = dict(zip(COLUMNS, table.T, strict=False))
         return pd.DataFrame({"rul_h": named["rul_h"]} | named)
 
-# %% ../../nbs/internals/monitor/forecast.ipynb #2b43e12d
+# %% ../../nbs/internals/monitor/forecast.ipynb #92dd4f9a
 @dataclass(kw_only=True)
 class Forest(HoursEstimator):
     """Remaining hours with a calibrated interval, for bearings like those that it was trained on."""
@@ -254,6 +254,10 @@ class Forest(HoursEstimator):
             "parameters": len(prognosis.forest.feature),
         }
         return self
+
+    def shortened(self, steps: int) -> Self:
+        trees = min(self.design.trees, 2 * steps) if steps else self.design.trees
+        return replace(self, design=replace(self.design, trees=trees))
 
     def held_out_scores(self, bearings: Sequence[Bearing]) -> dict[str, dict[str, float]]:
         """The scores of this design, and of the age alone, on each failed bearing left out in turn."""
