@@ -210,3 +210,19 @@ rul.benchmark("constant", bearings=lives, seeds=1)
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("name", ["extra_trees", "forest"])
+def test_a_model_is_never_left_on_a_calm_channel_while_another_wears(name):
+    lives = [trend(length, length) for length in (100, 110, 120, 130)]
+    model = rul.train(lives, method=name, columns=("level_rms",))
+    calm, worn = wearing(110, 7, worn=0), wearing(110, 8, worn=40)
+    calm[50] = np.nan
+    axes = pd.DataFrame({"hours": np.arange(110), "x_rms": calm, "y_rms": worn})
+    both, alone = (rul.predict(axes, model, **chosen).table for chosen in ({}, {"channel": "y_rms"}))
+    column, monitor = "rul_h" if name == "forest" else "rul_fraction", rul.Monitor(model)
+    assert both[column].iloc[-1] == alone[column].iloc[-1]
+    live = [monitor.update({"x_rms": row.x_rms, "y_rms": row.y_rms}, row.hours)[column] for row in axes.itertuples()]
+    np.testing.assert_allclose(np.array(live, float), both[column])
+    model.record["channel"] = "x_rms"  # as if it had been trained on that one
+    assert rul.predict(axes, model).latest[column] > both[column].iloc[-1]

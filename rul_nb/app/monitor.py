@@ -120,7 +120,7 @@ def _dates(bearing: Bearing, option: str) -> Any:
 def _hours_between(earlier: np.datetime64, later: np.datetime64) -> float:
     return float((later - earlier) / np.timedelta64(1, "h"))
 
-# %% ../../nbs/internals/app/monitor.ipynb #8447623c
+# %% ../../nbs/internals/app/monitor.ipynb #36f6269d
 def _samples(snapshot: Mapping[str, Any], channels: Any) -> list[Any]:
     return [snapshot[name] for name in channels]
 
@@ -137,6 +137,28 @@ def _prefixed(prefix: str, arrays: Arrays) -> Arrays:
 
 def _under(prefix: str, arrays: Arrays) -> Arrays:
     return {name.partition(":")[2]: array for name, array in arrays.items() if name.startswith(f"{prefix}:")}
+
+
+def _follow_model(model: Estimator, snapshots: Bearing, memory: Arrays) -> tuple[pd.DataFrame, Arrays]:
+    """The model's rows. One that reads a single channel gets the one that it was trained on, or else each in turn.
+
+    Then the channel with the least life left decides.
+    """
+    names = [channel.name for channel in snapshots.channels]
+    if model.reads_one_channel and (trained_on := model.record.get("channel", "horizontal")) in names:
+        snapshots, names = snapshots.channel(trained_on), [trained_on]
+    if len(names) == 1 or not model.reads_one_channel:
+        if reason := model.mismatch(snapshots):
+            raise InputError(reason)
+        return model.follow(snapshots, memory)
+    tables, remembered = [], {}
+    for number, name in enumerate(names):
+        table, arrays = _follow_model(model, snapshots.channel(name), _under(str(number), memory))
+        tables.append(table)
+        remembered |= _prefixed(str(number), arrays)
+    values = np.stack([table.to_numpy() for table in tables])
+    least = np.nan_to_num(values[:, :, 0], nan=np.inf).argmin(axis=0)  # the first column is the prediction itself
+    return pd.DataFrame(values[least, np.arange(len(snapshots))], columns=tables[0].columns), remembered
 
 
 class Monitor:
@@ -240,9 +262,7 @@ class Monitor:
         table = _table(snapshots, watched.columns, list(watched.channels))
         if self.model:
             aged = replace(snapshots, hours=None if hours is None else hours - span[0])
-            if reason := self.model.mismatch(aged):
-                raise InputError(reason)
-            predicted, memory = self.model.follow(aged, memory)
+            predicted, memory = _follow_model(self.model, aged, memory)
             table = pd.concat([table, predicted.filter([*HOURS, "rul_fraction"])], axis=1)
         self.alarm, self.memory, self.span, self.start, self.channels = (
             alarm,

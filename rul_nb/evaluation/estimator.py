@@ -26,7 +26,7 @@ from ..features.extractors import KINDS, kind_of
 from ..features.windows import TRANSFORM_REACH, Task, Transform
 from ..onset.dpv import onset_features, onset_in_table
 
-# %% ../../nbs/internals/evaluation/estimator.ipynb #651c9f28
+# %% ../../nbs/internals/evaluation/estimator.ipynb #6486c03d
 @dataclass(kw_only=True)
 class Estimator(ABC):
     """The base of the built-in estimators."""
@@ -64,6 +64,11 @@ class Estimator(ABC):
         if unit and bearing.unit and unit != bearing.unit:
             return f"{bearing.name} is in {bearing.unit}, and the model was trained in {unit}"
         return ""
+
+    @property
+    def reads_one_channel(self) -> bool:
+        """Whether it reads just a bearing's first channel."""
+        return True
 
     def require_fitted(self) -> None:
         if not self.state:
@@ -170,7 +175,7 @@ def labelled(bearings: Iterable[Bearing], labels: str, signal: str = "enhanced")
         warnings.warn(f"A bearing is left out: {reason}.", stacklevel=3)
     return usable
 
-# %% ../../nbs/internals/evaluation/estimator.ipynb #c78cf87d
+# %% ../../nbs/internals/evaluation/estimator.ipynb #b22973d6
 class _ReadsFeatures:
     """A subclass makes these two into settings, at the place among its arguments that suits it."""
 
@@ -211,13 +216,20 @@ class FractionEstimator(Estimator, _ReadsFeatures):
         """How many earlier predictions one depends on."""
         return 0
 
+    @property
+    def reads_one_channel(self) -> bool:
+        return not self.channels
+
     def inputs(self, bearing: Bearing) -> dict[str, pd.DataFrame]:
         sensors = [bearing.channel(name) for name in self.channels] or [bearing]
         return {sensor.channels[0].name: sensor.columns(self.columns, self.signal) for sensor in sensors}
 
+    def _table_with_gaps(self, bearing: Bearing) -> Floats:
+        return np.concatenate([part.to_numpy(np.float64) for part in self.inputs(bearing).values()], axis=1)
+
     def table(self, bearing: Bearing) -> Floats:
-        """The bearing's (snapshots, columns) features."""
-        table: Floats = np.concatenate([part.to_numpy(np.float64) for part in self.inputs(bearing).values()], axis=1)
+        """The bearing's (snapshots, columns) features, which must all be known."""
+        table = self._table_with_gaps(bearing)
         if not np.isfinite(table).all():
             row, column = np.argwhere(~np.isfinite(table))[0]
             name = self.columns[column % len(self.columns)]
@@ -258,13 +270,14 @@ class FractionEstimator(Estimator, _ReadsFeatures):
 
     def follow(self, snapshots: Bearing, memory: Arrays) -> tuple[pd.DataFrame, Arrays]:
         self.require_fitted()
-        new = self.table(snapshots)
-        table = np.concatenate([memory["table"], new]) if memory else new
-        rows = np.arange(max(len(table) - len(new) - self.smoothing_reach, 0), len(table))
-        predicted = self.fractions(table, rows)[-len(new) :]
-        return pd.DataFrame({"rul_fraction": predicted}), {
-            "table": table[-(self.reach + self.smoothing_reach) :].copy()
-        }
+        new, predicted = self._table_with_gaps(snapshots), np.full(len(snapshots), np.nan)
+        known = np.isfinite(new).all(axis=1)  # a gap in the readings has no prediction, and is passed over
+        table = np.concatenate([memory.get("table", new[:0]), new[known]])
+        if count := int(known.sum()):
+            rows = np.arange(max(len(table) - count - self.smoothing_reach, 0), len(table))
+            predicted[known] = self.fractions(table, rows)[-count:]
+        remembered = table[-(self.reach + self.smoothing_reach) :].copy()
+        return pd.DataFrame({"rul_fraction": predicted}), {"table": remembered}
 
     def described(self) -> dict[str, Any]:
         measured = [name for name in self.columns if any(name in extractor.columns for extractor in KINDS.values())]
