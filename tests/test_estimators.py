@@ -226,3 +226,11 @@ def test_a_model_is_never_left_on_a_calm_channel_while_another_wears(name):
     np.testing.assert_allclose(np.array(live, float), both[column])
     model.record["channel"] = "x_rms"  # as if it had been trained on that one
     assert rul.predict(axes, model).latest[column] > both[column].iloc[-1]
+
+
+def test_the_onset_of_a_trend_does_not_depend_on_the_unit_in_its_header():
+    rms = rul.load_bearing("phm2012", "Bearing1_3").features().rms.astype(float)
+    in_g, in_si = (
+        rul.open_bearing(pd.DataFrame(column)) for column in ({"rms (g)": rms}, {"rms (m/s2)": 9.80665 * rms})
+    )
+    np.testing.assert_allclose(*(rul.find_onset(life).health.indicator for life in (in_g, in_si)), atol=1e-6)

@@ -35,7 +35,11 @@ def test_the_list_is_predicts_records_worst_first(plant, cli):
     records = cli("fleet", plant)
     assert list(column(records, "severity").items()) == [("wrecked", "danger"), ("worn", "alert"), ("sound", "ok")]
     alone = cli("predict", plant / "worn.csv")
-    assert records[1] == alone | {"error": None, "silent": False, "reading_age_h": pytest.approx(alone["reading_age_h"], abs=0.1)}
+    assert records[1] == alone | {
+        "error": None,
+        "silent": False,
+        "reading_age_h": pytest.approx(alone["reading_age_h"], abs=0.1),
+    }
     assert list(column(cli("fleet", *sorted(plant.iterdir())), "state")) == ["wrecked", "worn", "sound"]
 
 

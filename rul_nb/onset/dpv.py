@@ -7,7 +7,7 @@ __all__ = ['MIN_SNAPSHOTS', 'PAPER_DPV', 'METHODS', 'baseline_segment', 'z_score
            'mean_ahead', 'local_slope', 'DPV', 'primary_threshold', 'sustain_tests', 'first_after', 'Onset',
            'dpv_onset', 'detect', 'onset_in_table', 'onset_features', 'depends_on_unit', 'find_onset']
 
-# %% ../../nbs/04_onset.ipynb #5b6b6fd0
+# %% ../../nbs/04_onset.ipynb #6183c412
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..base.arrays import Flags, Floats, as_series
 from ..base.errors import InputError
 from ..data.bearing import Bearing
-from ..data.options import G
+from ..data.options import UNITS, G
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -226,14 +226,16 @@ def onset_in_table(table: Mapping[str, ArrayLike], method: str = "dpv", dpv: DPV
     """The onset, from 1, in a finished life's feature table; None if there is none."""
     return detect(table, method, dpv).snapshot
 
-# %% ../../nbs/04_onset.ipynb #586ff56a
+# %% ../../nbs/04_onset.ipynb #d02ad23a
 def onset_features(bearing: Bearing, signal: str = "enhanced", workers: int | None = None) -> pd.DataFrame:
     """The feature table that the detectors read."""
     if signal not in ("enhanced", "raw"):
         raise InputError(f"signal must be 'enhanced' or 'raw', not {signal!r}")
     baseline_segment(len(bearing))  # a life that is too short is refused before any work
     table = bearing.features("trend" if "trend" in bearing.channels[0].tables else signal, workers)
-    return table if "envelope_energy" in table else table.assign(envelope_energy=2 * table.rms**2)
+    table = table if "envelope_energy" in table else table.assign(envelope_energy=2 * table.rms**2)
+    _, to_g = UNITS.get(bearing.unit or "g", ("", 1.0))  # a trend table may be in another unit
+    return table.assign(rms=table.rms * to_g, envelope_energy=table.envelope_energy * to_g**2)
 
 
 def depends_on_unit(bearing: Bearing, found: Onset, signal: str = "enhanced") -> bool:
