@@ -304,13 +304,17 @@ def forest_from_format_1(arrays: Arrays, about: dict[str, Any]) -> Forest:
     forest.record = {name: about[name] for name in ("fs", "longest_h", "scores", "recipe")}
     return forest
 
-# %% ../../nbs/internals/monitor/forecast.ipynb #8f7d344b
+# %% ../../nbs/internals/monitor/forecast.ipynb #af17dad4
 @dataclass(kw_only=True)
 class Degradation(HoursEstimator):
     """Remaining hours from the degradation alone, on any machine. It learns from each of `columns` as from a life."""
 
     tuned_on: ClassVar = frozenset(("phm2012", name) for name in LEARNING_SET)
     columns: tuple[str, ...] = CALIBRATED_LEVELS
+
+    @property
+    def reads_one_channel(self) -> bool:
+        return False
 
     def inputs(self, bearing: Bearing) -> dict[str, pd.DataFrame]:
         return {name: table.assign(rms=table.level_rms) for name, table in super().inputs(bearing).items()}
