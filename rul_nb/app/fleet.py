@@ -195,7 +195,7 @@ def _find_points(
         found[f"{name} {number}" if name in found or name == "bearing" else name] = source
     return found
 
-# %% ../../nbs/internals/app/fleet.ipynb #93a2d378
+# %% ../../nbs/internals/app/fleet.ipynb #90c8f548
 @dataclass(frozen=True, eq=False)
 class Point:
     """One bearing of a fleet."""
@@ -247,7 +247,7 @@ def _silent_marked(points: list[Point]) -> list[Point]:
     for point in points:
         if point.age and point.record["reading_age_h"] - newest_h > max(24, 3 * point.interval_h):
             condition, action = f"silent, last {point.summary.condition}", "Check why its readings have stopped."
-            action += "" if point.summary.severity == "ok" else f" {point.summary.action}"
+            action = action if point.summary.severity == "ok" else f"{point.summary.action} {action}"
             summary = replace(point.summary, condition=condition, action=action, is_blind=True)
             note = "Its readings stop well before the fleet's newest, so this verdict is old."
             record = point.record | {"silent": True, "notes": [*point.record["notes"], note]}

@@ -24,7 +24,7 @@ from ..data.bearing import Bearing
 from ..monitor import defects
 from ..monitor.danger import danger_record, duration_text
 
-# %% ../../nbs/internals/app/page.ipynb #ae8511c0
+# %% ../../nbs/internals/app/page.ipynb #ba05d856
 @dataclass(frozen=True)
 class Section:
     title: str
@@ -43,46 +43,52 @@ def _timeline(table: pd.DataFrame) -> tuple[Floats, Axis]:
     return places, number_axis(places[0], places[-1], "Hours" if is_timed else "Snapshot")
 
 
+def _follows_the_duty(baseline: pd.Series) -> bool:
+    """Whether the baseline jumps about with the speed or load, so that its lines would hide the readings."""
+    return bool((baseline.dropna().pct_change().abs() > 0.1).mean() > 0.03)
+
+
 def level_chart(prediction: Prediction, table: pd.DataFrame, level: str) -> Chart:
     """One watched level, with its baseline, its limits, and the stretches in alarm or without a reading."""
-    places, timeline = _timeline(table)
-    running = table[level].where(table.state != "stopped")
-    highest = float(np.nan_to_num(pd.concat([running, table[f"{level}_limit"]]).max())) or 1.0
-    limits = {"danger": table[f"{level}_danger"].to_numpy()}
-    if level == "rms" and prediction.alert:
-        limits["alert"] = np.full(len(table), prediction.alert)
-    shown = {kind: values for kind, values in limits.items() if (values <= 2.5 * highest).any()}  # or all else is flat
-    top = 1.08 * max([highest, *(values[values <= 2.5 * highest].max() for values in shown.values())])
+    title = LEVEL_TITLES[level]
     unit = level_unit(prediction.source, level) or ("relative" if level == "velocity" else "unit of the files")
-    usual = float(running.median())
+    lines = table[[level, f"{level}_baseline", f"{level}_limit", f"{level}_danger"]]
+    lines = lines.set_axis(["reading", "baseline", "limit", "danger"], axis=1).where(table.state != "stopped", axis=0)
+    lines["alert"] = (prediction.alert or np.nan) if level == "rms" else np.nan
+    lines["alert"] = lines.alert.where(lines.alert < lines.danger.median())
+    if _follows_the_duty(lines.baseline):
+        lines, unit = lines.div(lines.baseline, axis=0), "times the baseline at its speed and load"
+    if len(prediction.watched.channels) > 1:
+        title += f" of channel {prediction.source.channels[0].name}"
+    highest = float(np.nan_to_num(lines[["reading", "limit"]].max().max())) or 1.0
+    lines = lines.where(lines <= 2.5 * highest)  # a far-off danger level would flatten all else
+    top, usual = 1.08 * max(highest, float(np.nan_to_num(lines.max().max()))), float(lines.reading.median())
     is_wide = top > 25 * usual > 0
-    chart = Chart(LEVEL_TITLES[level], timeline, number_axis(usual / 3 if is_wide else 0, top, unit, is_wide))
+    places, timeline = _timeline(table)
+    chart = Chart(title, timeline, number_axis(usual / 3 if is_wide else 0, top, unit, is_wide))
     chart.shade(places, (table.alarm > 0).to_numpy(), "in-alarm", "In alarm")
     chart.shade(places, (table.state == "stopped").to_numpy(), "stopped", "Stopped")
     chart.shade(places, (table.state == "sensor_fault").to_numpy(), "sensor", "Sensor fault")
-    chart.line(places, running, "level", "Reading")
-    chart.line(places, table[f"{level}_baseline"], "baseline", "Baseline")
-    chart.line(places, table[f"{level}_limit"], "limit", "Alarm limit")
-    for kind, values in shown.items():
-        chart.line(places, np.where(values <= top, values, np.nan), f"{kind}-level", f"{kind.capitalize()} level")
+    chart.line(places, lines.reading, "level", "Reading")
+    chart.line(places, lines.baseline, "baseline", "Baseline")
+    chart.line(places, lines.limit, "limit", "Alarm limit")
+    chart.line(places, lines.alert, "alert-level", "Alert level")
+    chart.line(places, lines.danger, "danger-level", "Danger level")
     return chart
 
 
 def _levels_section(prediction: Prediction) -> Section:
     """The level that decided comes first, and close up too if its alarm is young."""
     table, deciding = prediction.of_channel(), prediction.last_running["level"]
-    levels = [
-        level for level in dict.fromkeys([deciding, *LEVEL_TITLES]) if level in table and table[level].notna().any()
-    ]
+    in_order = dict.fromkeys([deciding, *LEVEL_TITLES])
+    levels = [level for level in in_order if level in table and table[level].notna().any()]
     charts = [level_chart(prediction, table, level) for level in levels]
     alarm = prediction.latest["alarm"]
     recent = max(3 * (len(table) - alarm), 30) if alarm else len(table)
     if charts and recent < len(table) / 4:
         charts.insert(1, level_chart(prediction, table.iloc[-recent:], levels[0]))
         charts[1].title += ", close up"
-    how = (
-        "The baseline and its limit are learnt from this bearing's own past. A lasting rise over the limit is an alarm."
-    )
+    how = "The alarm limit is learnt from the bearing's own past. A lasting rise over it is an alarm."
     return Section("The levels", [prediction.verdict], charts, how)
 
 

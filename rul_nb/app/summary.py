@@ -122,7 +122,7 @@ def _since(prediction: Prediction) -> tuple[str, dict[str, str]]:
         return when(source, began), {"Since": full, "In danger since": when(source, severity_began)}
     return when(source, began), {"Since": full}
 
-# %% ../../nbs/internals/app/summary.ipynb #7ef58f7a
+# %% ../../nbs/internals/app/summary.ipynb #1eb6e807
 def _time_left(prediction: Prediction) -> tuple[str, dict[str, str]]:
     """The early bound of the forecast, and every forecast in full."""
     row, facts, short = prediction.last_running, {}, ""
@@ -166,7 +166,7 @@ def _last_level(prediction: Prediction) -> dict[str, str]:
     level = row["level"]
     if row[level] is None:
         return {}
-    words = f"{row[level]:.3g} {level_unit(source, level) or ''}".strip()
+    words = f"{float(f'{row[level]:.3g}'):,g} {level_unit(source, level) or ''}".strip()
     if row[f"{level}_baseline"]:
         words += f", {row[level] / row[f'{level}_baseline']:.1f} times its baseline"
     if row["snapshot"] == len(source):
