@@ -20,8 +20,12 @@ from rul_nb.data.simulate import Simulation
 
 START = "import numpy as np, rul_nb as rul; noise = np.random.default_rng(0).normal\n"
 NETWORK = """
-bearing = rul.Simulation({n}, {n} * 8 // 10, samples=256).life()
-rul.estimator("dk_mamba_plus", epochs=1).fit([bearing]).predict(bearing)"""
+import pandas as pd
+from rul_nb.data.bearing import Channel
+from rul_nb.features.extractors import PAPER_13
+features = Channel("x", tables={{"trend": pd.DataFrame(noise(size=({n}, 13)), columns=PAPER_13)}})
+bearing = rul.Bearing("noise", (features,), range({n}), failed=True, onset={n} // 2)
+rul.estimator("dk_mamba", epochs=1).fit([bearing]).predict(bearing)"""
 MONITOR = """
 monitor = rul.Monitor("builtin", fs=25_600)
 for hour in range({n}): monitor.update(noise(size=2560), hour)"""
@@ -44,9 +48,9 @@ def cases(root: Path) -> list[tuple[str, int, str, str]]:
         ("`predict --model`, the same folder again", 600, "snapshots", again),
         ("the same with `--out` and `--report`", 600, "snapshots", f"{again} --out {out} --report {out}.html"),
         ("`features --kind raw`", 600, "snapshots", f"features {life} --kind raw --out {out}.csv"),
-        ("`predict`, 30 CSV files", 30_000, "samples", f"predict {wide} --fs 25600"),
-        ("the same again, naming the defect", 30_000, "samples", f"predict {wide} --fs 25600 {DEFECT}"),
-        ("`features --kind imf`, the same", 30_000, "samples", f"features {wide} --kind imf --out {out}.csv"),
+        ("`predict`, 30 CSV files", 20_000, "samples", f"predict {wide} --fs 25600"),
+        ("the same again, naming the defect", 20_000, "samples", f"predict {wide} --fs 25600 {DEFECT}"),
+        ("`features --kind imf`, the same", 20_000, "samples", f"features {wide} --kind imf --out {out}.csv"),
         ("`diagnose`", 250_000, "samples", f"diagnose {root}/recording{{n}}.wav {DEFECT}"),
         ("`onset`, a trend table", 10_000, "rows", f"onset {trend} --unit g"),
         ("`predict --report`, a trend table", 10_000, "rows", f"predict {trend} --report {out}.html"),
@@ -56,10 +60,10 @@ def cases(root: Path) -> list[tuple[str, int, str, str]]:
     return [
         *((name, size, unit, command(words)) for name, size, unit, words in commands),
         (READ_CSV, 50, "points", f"import pandas; pandas.read_csv('{export}')"),
-        ("`ceemdan`, with its noise", 10_000, "samples", START + "rul.ceemdan(noise(size={n}))"),
-        ("`train`", 6, "bearings", START + f"rul.train({failed})"),
+        ("`ceemdan`, with its noise", 5000, "samples", START + "rul.ceemdan(noise(size={n}))"),
+        ("`train`", 4, "bearings", START + f"rul.train({failed})"),
         ("`Monitor.update`, with a model", 100, "snapshots", START + MONITOR),
-        ("`dk_mamba_plus`: one epoch, then predicting", 300, "snapshots", START + NETWORK),
+        ("DK-Mamba: one epoch, then predicting", 200, "snapshots", START + NETWORK),
     ]
 
 
@@ -81,7 +85,7 @@ def write_export(path: Path, points: int) -> None:
     csv.write_csv(table, path, csv.WriteOptions(quoting_style="none"))
 
 
-def write_inputs(root: Path, lengths=(600, 6000), widths=(30_000, 300_000), fleet: int = 60) -> None:
+def write_inputs(root: Path, lengths=(600, 6000), widths=(20_000, 200_000), fleet: int = 40) -> None:
     for count in lengths:
         (root / f"life{count}").mkdir()
         for number, samples in enumerate(Simulation(count, int(0.8 * count)).life()):
