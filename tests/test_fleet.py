@@ -137,6 +137,13 @@ def test_tables_without_times_are_not_taken_for_one_bearings_snapshots(tmp_path,
     assert column(cli("fleet", tmp_path), "severity") == {"pump0": "ok", "pump1": "alert", "pump2": "danger"}
 
 
+def test_a_folder_of_daily_exports_is_one_point(tmp_path, cli):
+    (tmp_path / "fan").mkdir()
+    for day, rows in log(LEVELS["sound"][:72]).groupby(TIMES[:72].date):
+        rows.to_csv(tmp_path / "fan" / f"log_{day}.csv", index=False)
+    assert column(cli("fleet", tmp_path), "snapshots") == {"fan": 72}
+
+
 def test_outputs_link_to_each_page_keep_names_as_text_and_spare_the_inputs(plant, cli, refusal, capsys):
     (plant / "sound.csv").rename(plant / "=1+1 <b>\x1b[2J.csv")
     for _ in range(2):  # the first run's outputs are no points in the second

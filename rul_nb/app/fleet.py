@@ -118,7 +118,10 @@ def _typed(cells: Mapping[str, str]) -> dict[str, Any]:
         settings["geometry"] = " ".join(settings.pop(key, "0") for key in DIMENSIONS)
     return settings
 
-# %% ../../nbs/internals/app/fleet.ipynb #e46a79aa
+# %% ../../nbs/internals/app/fleet.ipynb #fcabad74
+_DATE = r"(19|20)\d\d[-_.]?[01]\d([-_.]?[0-3]\d)?"
+
+
 def _is_trend_table(path: Path, options: Options) -> bool:
     """Whether a file holds a bearing's levels over time, and not one waveform."""
     try:
@@ -146,9 +149,12 @@ def _points_in(path: Path, options: Options, skipped: set[Path], notes: list[str
     skipped_here = {file.name for file in skipped if file.parent == path.resolve()}
     folders = [entry for entry in entries if entry.is_dir()]
     files = sorted(entry for entry in set(entries) - set(folders) if entry.name not in skipped_here)
-    if folders and all(re.fullmatch(r"(19|20)\d\d([-_.]?\d\d){1,2}|202\d", folder.name) for folder in folders):
+    if folders and all(re.fullmatch(rf"{_DATE}|202\d", folder.name) for folder in folders):
         return [path]
     tables = [file for file in files if file.suffix.lower() in TABLE_SUFFIXES]
+    undated = {re.sub(_DATE, "", table.stem) for table in tables}
+    if not folders and len(undated) == 1 and all(re.search(_DATE, table.stem) for table in tables):
+        return [path]  # one bearing's snapshots, or its daily exports
     few_files = folders and len(files) <= len(folders) + 2
     mostly_tables = folders or 2 * len(tables) >= len(files)
     samples = tables[len(tables) // 6 :: len(tables) // 3 + 1]
