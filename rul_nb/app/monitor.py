@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['HOURS', 'Date', 'plain_row', 'Monitor', 'Prediction', 'predict']
 
-# %% ../../nbs/internals/app/monitor.ipynb #eb3f9cfe
+# %% ../../nbs/internals/app/monitor.ipynb #a9d52236
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from datetime import date, datetime
 from functools import cached_property
@@ -36,8 +36,8 @@ from ..monitor.watch import Settings, Watched, memory_from_format_1, watch
 HOURS = ["rul_h", "rul_low_h", "rul_high_h"]
 Date: TypeAlias = str | date | np.datetime64
 
-# %% ../../nbs/internals/app/monitor.ipynb #aaf970e7
-_WORDS = {
+# %% ../../nbs/internals/app/monitor.ipynb #5f5ac489
+_WORDS: dict[str, Sequence[str]] = {
     "state": rule.STATES,
     "severity": rule.SEVERITIES,
     "cause": rule.CAUSES,
@@ -54,31 +54,53 @@ _COLUMNS = (
 )
 
 
-def _table(bearing: Bearing, columns: Arrays, channels: list[str]) -> pd.DataFrame:
-    """The columns that users see, with words in place of codes."""
-    shown: dict[str, Any] = columns | {
-        "time_h": np.full(len(bearing), np.nan) if bearing.hours is None else bearing.hours.copy()
-    }
-    for name, words in (_CATEGORIES | {"channel": pd.CategoricalDtype(channels)}).items():
-        shown[name] = pd.Categorical.from_codes(shown[name], dtype=words, validate=False)
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """The columns that users see, as codes and numbers. A fleet reads one row of each, and builds no table."""
+
+    columns: Arrays
+    channels: list[str]
+
+    def table(self) -> pd.DataFrame:
+        kinds = _CATEGORIES | {"channel": pd.CategoricalDtype(self.channels)}
+        return pd.DataFrame(
+            {
+                name: pd.Categorical.from_codes(values, dtype=kinds[name], validate=False) if name in kinds else values
+                for name, values in self.columns.items()
+            }
+        )
+
+    def row(self, index: int) -> dict[str, Any]:
+        words, row = _WORDS | {"channel": self.channels}, {name: values[index] for name, values in self.columns.items()}
+        return plain_row(
+            row | {name: words[name][row[name]] if row[name] >= 0 else None for name in words if name in row}
+        )
+
+    def with_model(self, predicted: pd.DataFrame) -> "_Rows":
+        added = {name: predicted[name].to_numpy(float) for name in (*HOURS, "rul_fraction") if name in predicted}
+        return replace(self, columns=self.columns | added)
+
+
+def _rows(bearing: Bearing, columns: Arrays, channels: list[str]) -> _Rows:
+    shown = columns | {"time_h": np.full(len(bearing), np.nan) if bearing.hours is None else bearing.hours}
     if len(channels) == 1:
         del shown["channel"]
     if bearing.dates is None:
         del shown["alarm_time"]
     else:
-        shown["time"] = bearing.dates.copy()
-    return pd.DataFrame({name: shown[name] for name in _COLUMNS if name in shown}, copy=False)
+        shown["time"] = bearing.dates
+    return _Rows({name: shown[name] for name in _COLUMNS if name in shown}, channels)
 
 
 def _plain(value: Any) -> Any:
     if pd.isna(value):
         return None
-    if isinstance(value, datetime):
-        return value.isoformat()
+    if isinstance(value, datetime | np.datetime64):
+        return pd.Timestamp(value).isoformat()
     return value.item() if isinstance(value, np.generic) else value
 
 
-def plain_row(row: pd.Series) -> dict[str, Any]:
+def plain_row(row: pd.Series | dict[str, Any]) -> dict[str, Any]:
     """A row of results as plain Python values, with dates as ISO text and None for what is not known."""
     known = {str(name): _plain(value) for name, value in row.items()}
     return known | {"alarm": known["alarm"] or None}
@@ -120,7 +142,7 @@ def _dates(bearing: Bearing, option: str) -> Any:
 def _hours_between(earlier: np.datetime64, later: np.datetime64) -> float:
     return float((later - earlier) / np.timedelta64(1, "h"))
 
-# %% ../../nbs/internals/app/monitor.ipynb #36f6269d
+# %% ../../nbs/internals/app/monitor.ipynb #7d1ee7a4
 def _samples(snapshot: Mapping[str, Any], channels: Any) -> list[Any]:
     return [snapshot[name] for name in channels]
 
@@ -151,7 +173,8 @@ def _follow_model(model: Estimator, snapshots: Bearing, memory: Arrays) -> tuple
         if reason := model.mismatch(snapshots):
             raise InputError(reason)
         return model.follow(snapshots, memory)
-    tables, remembered = [], {}
+    tables = []
+    remembered: Arrays = {}
     for number, name in enumerate(names):
         table, arrays = _follow_model(model, snapshots.channel(name), _under(str(number), memory))
         tables.append(table)
@@ -241,13 +264,13 @@ class Monitor:
             trends = {str(name): pd.DataFrame({"rms": _one_number(level, "the RMS")}) for name, level in named.items()}
             channels = tuple(Channel(name, self.unit, tables={"trend": trend}) for name, trend in trends.items())
             latest = Bearing("the snapshot", channels, range(1), **when)
-        return plain_row(self.follow(latest).iloc[0])
+        return self._follow(latest)[0].row(0)
 
     def follow(self, snapshots: Bearing) -> pd.DataFrame:
         """Take many snapshots, and return their rows. If they are refused, the monitor stays as it was."""
-        return self._follow(snapshots)[0]
+        return self._follow(snapshots)[0].table()
 
-    def _follow(self, snapshots: Bearing) -> tuple[pd.DataFrame, Watched]:
+    def _follow(self, snapshots: Bearing) -> tuple[_Rows, Watched]:
         snapshots = self._checked(snapshots)
         hours, dates, memory = snapshots.hours, snapshots.dates, self.memory
         span = self.span if hours is None else [float(self.span[0] if self.span else hours[0]), float(hours[-1])]
@@ -259,11 +282,11 @@ class Monitor:
                 raise InputError(f"--until needs the dates of the readings, and {snapshots.name} has none")
             until_h = span[0] + _hours_between(start, self.until)
         watched, alarm = watch(snapshots, self.alarm, self.settings, until_h)
-        table = _table(snapshots, watched.columns, list(watched.channels))
+        rows = _rows(snapshots, watched.columns, list(watched.channels))
         if self.model:
             aged = replace(snapshots, hours=None if hours is None else hours - span[0])
             predicted, memory = _follow_model(self.model, aged, memory)
-            table = pd.concat([table, predicted.filter([*HOURS, "rul_fraction"])], axis=1)
+            rows = rows.with_model(predicted)
         self.alarm, self.memory, self.span, self.start, self.channels = (
             alarm,
             memory,
@@ -271,7 +294,7 @@ class Monitor:
             start,
             list(watched.channels),
         )
-        return table, watched
+        return rows, watched
 
     def _checked(self, snapshots: Bearing) -> Bearing:
         """The snapshots with their channels in the order of the earlier ones, if they can follow those."""
@@ -328,13 +351,13 @@ class Monitor:
         monitor.channels = about.get("channels", [])
         return monitor
 
-# %% ../../nbs/internals/app/monitor.ipynb #ad684d20
+# %% ../../nbs/internals/app/monitor.ipynb #55229871
 @dataclass(frozen=True, eq=False)
 class Prediction:
     """A row for each snapshot, the verdict, and what an engineer should know about the data."""
 
     source: Bearing  # from `since` on, with only the channel that decides the latest verdict
-    table: pd.DataFrame  # each row is that of the channel that decided then
+    rows: _Rows
     model: Any
     notes: list[str]
     watched: Watched
@@ -345,8 +368,13 @@ class Prediction:
     until: np.datetime64 | None = None
 
     @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each snapshot: that of the channel that decided then."""
+        return self.rows.table()
+
+    @cached_property
     def _last_row(self) -> dict[str, Any]:
-        return plain_row(self.table.iloc[-1])
+        return self.rows.row(-1)
 
     @cached_property
     def latest(self) -> dict[str, Any]:
@@ -368,8 +396,8 @@ class Prediction:
         """The last row in which the machine ran and was measured; the last row of all if there is none."""
         columns = self.watched.columns
         running = np.flatnonzero((columns["state"] < rule.STOPPED) & ~np.isnan(columns["rms"]))
-        if len(running) and running[-1] < len(self.table) - 1:
-            return plain_row(self.table.iloc[int(running[-1])])
+        if len(running) and running[-1] < len(self.source) - 1:
+            return self.rows.row(int(running[-1]))
         return self._last_row
 
     def of_channel(self, name: str | None = None) -> pd.DataFrame:
@@ -378,7 +406,7 @@ class Prediction:
         if name not in names:
             raise InputError(f"{self.source.name} has no channel {name!r}; it has {', '.join(names)}")
         columns = self.watched.columns | self.watched.channels[name]
-        return _table(self.source, columns | {"channel": np.full(len(self.source), names.index(name))}, names)
+        return _rows(self.source, columns | {"channel": np.full(len(self.source), names.index(name))}, names).table()
 
     @property
     def action(self) -> str:
@@ -395,7 +423,7 @@ class Prediction:
         """How the model's interval held on bearings that it had not seen, in sentences."""
         return self.model.track_record() if hasattr(self.model, "track_record") else []
 
-# %% ../../nbs/internals/app/monitor.ipynb #a312b9dd
+# %% ../../nbs/internals/app/monitor.ipynb #164e5de9
 def _from_date(bearing: Bearing, since: Date) -> Bearing:
     """The new bearing that was fitted at this date."""
     earlier = int(np.searchsorted(_dates(bearing, "--since"), _as_date(since, "--since")))
@@ -458,13 +486,13 @@ def predict(
     monitor = Monitor(None if foreign else model, rpm=rpm, geometry=geometry, alert=alert, danger=danger, until=until)
     source = open_bearing(bearing, options, growing=True, **given)
     source = source if since is None else _from_date(source, since)
-    table, watched = monitor._follow(source)
+    rows, watched = monitor._follow(source)
     if foreign:
-        table = pd.concat([table, model.predict(source).filter([*HOURS, "rul_fraction"]).set_axis(table.index)], axis=1)
+        rows = rows.with_model(model.predict(source))
     notes = [*source.notes, *_setting_notes(source, monitor), *verdict.notes(source, watched)]
     source, settings = source.channel(monitor.channels[watched.columns["channel"][-1]]), monitor.settings
     alert, danger = settings.limits(source.channels[0])
     model = model if foreign else monitor.model
     return Prediction(
-        source, table, model, notes, watched, settings.rpm, settings.geometry, alert, danger, monitor.until
+        source, rows, model, notes, watched, settings.rpm, settings.geometry, alert, danger, monitor.until
     )

@@ -6,7 +6,7 @@
 __all__ = ['LEVEL_TITLES', 'CONDITIONS', 'date_text', 'when', 'hours_ago', 'level_unit', 'what_was_read', 'Summary', 'summarise',
            'reaches', 'record_of', 'write_csv']
 
-# %% ../../nbs/internals/app/summary.ipynb #86747978
+# %% ../../nbs/internals/app/summary.ipynb #90addc0f
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ import pandas as pd
 
 from .monitor import Prediction
 from .verdict import ACTIONS
+from ..base.arrays import Ints
 from ..base.errors import InputError
 from ..base.files import write_text
 from ..data.bearing import Bearing
@@ -73,7 +74,7 @@ def what_was_read(bearing: Bearing) -> dict[str, str]:
         read["Sampling rate"] = f"{channel.fs:,g} Hz" if channel.fs else "not known"
     return read
 
-# %% ../../nbs/internals/app/summary.ipynb #13324ced
+# %% ../../nbs/internals/app/summary.ipynb #13666228
 @dataclass(frozen=True)
 class Summary:
     """A verdict in a few words for each question. What does not apply is empty."""
@@ -102,9 +103,8 @@ def _action(now: dict[str, Any]) -> str:
     return action
 
 
-def _start_of_stretch(column: pd.Series) -> int:
+def _start_of_stretch(codes: Ints) -> int:
     """The first row of the last stretch of equal values."""
-    codes = column.cat.codes.to_numpy()
     return int(np.flatnonzero(codes != codes[-1]).max(initial=-1)) + 1
 
 
@@ -113,7 +113,7 @@ def _since(prediction: Prediction) -> tuple[str, dict[str, str]]:
     now, source = prediction.latest, prediction.source
     if now["severity"] == "ok":
         return "", {}
-    severity_began = _start_of_stretch(prediction.table.severity)
+    severity_began = _start_of_stretch(prediction.watched.columns["severity"])
     began = now["alarm"] - 1 if now["alarm"] else severity_began
     full = when(source, began)
     if source.hours is not None and began < len(source) - 1:
