@@ -24,7 +24,7 @@ RUN_ELSEWHERE = {
     "python scripts/export.py": "test_project.py",
     "python benchmarks/": "test_project.py runs both in miniature",
     "nbdev_test": "./run_tests.sh",
-    ".venv/bin/pip install --no-build-isolation": "needs a CUDA compiler",
+    "MAMBA_KEEP_CUDA_BUILD": "needs a CUDA compiler",
 }
 
 
