@@ -7,7 +7,11 @@ source scripts/environment.sh
 # A cache of its own, so that no check passes on an earlier run's results.
 RUL_NB_CACHE=$(mktemp -d)
 export RUL_NB_CACHE
-trap 'rm -rf "$RUL_NB_CACHE"' EXIT
+trap 'kill $(jobs -p) 2>/dev/null || true; rm -rf "$RUL_NB_CACHE"' EXIT
+
+# The smoke reports seldom fill two cores, so they run beside the rest.
+./run_all.sh smoke >"$RUL_NB_CACHE/smoke.log" 2>&1 &
+smoke=$!
 
 ruff check .
 ruff format --check .
@@ -15,5 +19,5 @@ mypy
 python scripts/export.py --check
 python scripts/lock.py --check
 nbdev_test
-./run_all.sh smoke
 pytest -n auto --maxprocesses 4 --dist loadfile
+wait "$smoke" || { cat "$RUL_NB_CACHE/smoke.log"; echo "The smoke reports failed." >&2; exit 1; }
