@@ -17,15 +17,18 @@ from ..models.bilstm_transformer import bilstm_transformer
 from ..models.dk_mamba import DKMamba
 from ..models.recurrent import recurrent, tcn
 
-# %% ../../nbs/internals/evaluation/papers.ipynb #f6d090fc
+# %% ../../nbs/internals/evaluation/papers.ipynb #10eef3fd
 TABLE_4 = Training(epochs=100, batch=64, learning_rate=1e-4, weight_decay=0.0)
 PAPER_2 = Network(
     bilstm_transformer,
     ImfFeatures().columns,
-    window=16,
+    window=8,
     scaling="minmax",
     training=TABLE_4,
-    code=16,
+    code=32,
+    code_hidden=128,
+    code_scaled=True,
+    code_training=Training(epochs=150, learning_rate=3e-3, weight_decay=0.0, cosine=True),
     smoothing=9.0,
     labels="linear",
     task=PAPER_2_TASK,
