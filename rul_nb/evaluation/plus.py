@@ -82,7 +82,7 @@ def wear_inputs(logs: Floats, hours: Floats | None = None) -> Floats:
     ]
     return np.column_stack(inputs if hours is None else [*inputs, hours, np.log(np.maximum(hours, 0) + 0.05)])
 
-# %% ../../nbs/internals/evaluation/plus.ipynb #985a9977
+# %% ../../nbs/internals/evaluation/plus.ipynb #7b519a7f
 @dataclass(frozen=True, eq=False)
 class Life:
     """A failed bearing's (snapshots, columns) log levels, its onset from 1, and its ages if they are an input."""
@@ -94,7 +94,8 @@ class Life:
     def places(self, healthy: int, worn: int) -> Ints:
         """The snapshots that make a life with this many before its onset, and this many from there on."""
         before = np.linspace(0, self.onset - 1, healthy, endpoint=False)
-        return np.rint(np.r_[before, np.linspace(self.onset - 1, len(self.logs) - 1, worn)]).astype(int)
+        after = np.linspace(self.onset - 1, len(self.logs) - 1, worn)
+        return np.asarray(np.rint(np.r_[before, after]), int)
 
 
 def _blend(first: Life, second: Life, random: np.random.Generator) -> Life:

@@ -24,11 +24,10 @@ from .experiment import Job, Split
 from .results import Results, run_jobs
 from .study import Study, bearing_names
 
-# %% ../../nbs/internals/studies/paper2.ipynb #292346cd
+# %% ../../nbs/internals/studies/paper2.ipynb #7cb37086
 PROPOSED = {"bilstm_transformer": PAPER_2}
 RIVALS = {name: NETWORKS[name] for name in (*RECURRENT_CELLS, "tcn")}
 VARIANTS = {"parallel": PAPER_2.configured(factory=partial(bilstm_transformer, parallel=True))}
-VARIANTS["half_width"] = PAPER_2.configured(factory=partial(bilstm_transformer, width=32))
 BASELINES: dict[str, Estimator] = {"constant": Constant(0.5), "age_only": AgeOnly()}
 
 # %% ../../nbs/internals/studies/paper2.ipynb #c98db334
@@ -92,17 +91,18 @@ def min_max_by_whole_life(values: Floats) -> Floats:
     """Eq. 11, with the least and the greatest value of this one bearing."""
     return fit_scaler(values, "minmax")(values)
 
-# %% ../../nbs/internals/studies/paper2.ipynb #279a70fa
+# %% ../../nbs/internals/studies/paper2.ipynb #3ad43726
 def readings(study: Study, plan: Plan) -> pd.DataFrame:
     """The metrics of each reading, on the plan's training bearings and on those of its test bearings that are new."""
     once, (held_out, retrained) = study.with_seeds(1), splits(study, plan)
     fitted = replace(held_out, test=held_out.train, protocol="scored_on_training")
     singly = [replace(retrained, test=[bearing], protocol="retrained_on_each_test") for bearing in held_out.test]
-    causal = PROPOSED | VARIANTS | {"percentile": PAPER_2.configured(scaling="percentile")}
+    shapes = PROPOSED | VARIANTS | {"half_width": PAPER_2.configured(width=32)}
+    causal = shapes | {"percentile": PAPER_2.configured(scaling="percentile")}
     foreseeing = {"own_life_scaling": PAPER_2.configured(transform=min_max_by_whole_life)}
     jobs = once.jobs(causal | foreseeing, [fitted]) + once.jobs(causal, [held_out])
     jobs += once.jobs(foreseeing, [replace(held_out, protocol="scaled_by_whole_life")])
-    jobs += once.jobs(PROPOSED | VARIANTS, [retrained], leak=retrain_on_test)
+    jobs += once.jobs(shapes, [retrained], leak=retrain_on_test)
     jobs += once.jobs(PROPOSED, singly, leak=retrain_on_test)
     jobs += once.jobs(
         foreseeing, [replace(retrained, protocol="scaled_by_whole_life_and_retrained")], leak=retrain_on_test
