@@ -141,7 +141,7 @@ def sensitivity(study: Study) -> pd.DataFrame:
     metrics = pd.DataFrame(rows, columns=["dataset", "bearing", "split", "value"])
     return metrics.assign(model="dpv_varied", protocol="whole_life", labels="detected", seed=0, metric="onset")
 
-# %% ../../nbs/internals/studies/onsets.ipynb #d85deb05
+# %% ../../nbs/internals/studies/onsets.ipynb #de02795d
 def disagreements(study: Study) -> pd.DataFrame:
     """For each onset that is not the paper's, which tests fail at the paper's, and what else moves it."""
     rows = {}
@@ -149,10 +149,8 @@ def disagreements(study: Study) -> pd.DataFrame:
         table = study.table(dataset, bearing)
         found = dpv_onset(table.rms, table.envelope_energy)
         if found.snapshot is None or abs(found.snapshot - theirs) > TOLERANCE:
-            indicator, ahead = (
-                found.health.indicator,
-                slice(theirs - 1, theirs - 1 + round(PAPER_DPV.long_window * len(table))),
-            )
+            indicator = found.health.indicator
+            ahead = slice(theirs - 1, theirs - 1 + round(PAPER_DPV.long_window * len(table)))
             tests = sustain_tests(indicator, found.threshold)
             rows[dataset, bearing] = {
                 "Paper": theirs,
@@ -162,6 +160,8 @@ def disagreements(study: Study) -> pd.DataFrame:
                 ),
                 "Long-window mean there": indicator[ahead].mean(),
                 "Needed": found.threshold + PAPER_DPV.margin,
+                "RMS there, in sigmas over its baseline": found.health.z[theirs - 1, 0],
+                "Without validation": onset_in_table(table, "dual"),
                 "Raw signal": onset_in_table(study.table(dataset, bearing, "raw")),
                 "Raw, no margin": onset_in_table(study.table(dataset, bearing, "raw"), dpv=DPV(margin=0)),
                 "Ridge 1e-6": onset_in_table(table, dpv=DPV(ridge=1e-6)),
