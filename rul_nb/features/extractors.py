@@ -165,7 +165,7 @@ CANDIDATES = (
 # fmt: on
 PAPER_13 = tuple(name for name in CANDIDATES if name not in ("pnorm_crest_factor", "margin_factor"))
 
-# %% ../../nbs/05_features.ipynb #983ab7a5
+# %% ../../nbs/05_features.ipynb #9d9091a3
 @dataclass(frozen=True)
 class SignalFeatures:
     """Paper 1's statistics, of the `enhanced` signal (Eq. 4) or of the `raw` one."""
@@ -180,7 +180,7 @@ class SignalFeatures:
 
     def __call__(self, snapshots: Floats) -> Floats:
         if self.signal == "enhanced":
-            rows = (ceemdan(x, self.trials, self.noise, self.max_sifts, self.seed) for x in snapshots)
+            rows = (ceemdan(x, self.trials, self.noise, self.max_sifts, self.seed, workers=1) for x in snapshots)
             snapshots = np.array([self.screening.reconstruct(decomposition) for decomposition in rows])
         elif self.signal != "raw":
             raise InputError(f"signal must be 'enhanced' or 'raw', not {self.signal!r}")
