@@ -78,7 +78,7 @@ def unseen_split(study: Study) -> Split:
     train = study.bearings("phm2012", TRAIN + TEST, "detected")
     return Split("unseen", train, [bearing for bearing in test if bearing.onset], PAPER_2_TASK, "detected")
 
-# %% ../../nbs/internals/studies/comparison.ipynb #4d46ca3f
+# %% ../../nbs/internals/studies/comparison.ipynb #2ffbc451
 ABLATIONS = {
     "plus_no_variants": PLUS.configured(variants=0),
     "plus_only_rms": PLUS.configured(columns=("level_rms",)),
@@ -86,14 +86,19 @@ ABLATIONS = {
 }
 
 
+def _capped(study: Study, split: Split) -> Split:
+    """A profile that caps the folds scores no more bearings than that in each."""
+    return replace(split, test=split.test[-study.profile.folds :])
+
+
 def comparison_jobs(study: Study, splits: Sequence[Split]) -> list[Job]:
     """The jobs that score the baselines, the trees and `dk_mamba_plus` on these splits."""
-    return study.jobs(baselines(splits[0]) | MODELS, splits)
+    return study.jobs(baselines(splits[0]) | MODELS, [_capped(study, split) for split in splits])
 
 
 def results(study: Study) -> Results:
     """Everything in the benchmark report. The bearings that shaped `dk_mamba_plus` are `tuned_on` for every model."""
-    once, split = study.with_seeds(1), phm_split(study)
+    once, split = study.with_seeds(1), _capped(study, phm_split(study))
     jobs = comparison_jobs(study, [split]) + study.jobs(ABLATIONS, [split])
     jobs += comparison_jobs(study, [unseen_split(study)]) + comparison_jobs(once, other_nine_splits(study))
     for suite in ("ims", "leave_one_out", "conditions", "datasets"):
