@@ -111,7 +111,7 @@ def _beside(models: Mapping[str, Any], usual: Mapping[str, Estimator]) -> dict[s
         if models.get(name) != baseline
     }
 
-# %% ../../nbs/13_benchmark.ipynb #acb5ce78
+# %% ../../nbs/13_benchmark.ipynb #88fb22dc
 def _run_suite(
     study: Study, splits: Sequence[Split], models: Mapping[str, Any], required: bool
 ) -> tuple[list[Job], list[Any], list[str]]:
@@ -138,7 +138,7 @@ def _run_suite(
         else:
             jobs, finished = jobs + batch, finished + done
 
-    of_fractions = not models or any("0/rul_fraction" in outcome for outcome in finished)
+    of_fractions = not finished or any("0/rul_fraction" in outcome for outcome in finished)
     extra = study.jobs(_beside(models, baselines(splits[0])), splits) if of_fractions and name != "challenge" else []
     if name in ("hours", "challenge") or any("0/rul_h" in outcome for outcome in finished):
         enough = [split for split in splits if sum(bool(bearing.failed) for bearing in split.train) >= FEWEST_TO_FIT]
