@@ -105,3 +105,16 @@ def test_the_benchmarks_run_in_miniature(tmp_path, monkeypatch):
     monkeypatch.setattr(timing, "PAGE", shutil.copy(timing.PAGE, tmp_path / "speed.md"))
     timing.publish("peers", rows)
     assert "CEEMDAN, 96 samples" in (tmp_path / "speed.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("call", ["cli.main(['reports', 'smoke'])", "runner.nbdev_test()"])
+def test_a_plain_install_says_what_else_to_install(call):
+    script = f"""
+import sys
+sys.modules.update(dict.fromkeys(["IPython", "nbdev", "nbformat", "papermill"]))
+from rul_nb.app import cli
+from rul_nb.reporting import runner
+sys.exit({call})
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 1 and "pip install '.[" in done.stderr and "Traceback" not in done.stderr
