@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Map', 'MAX_NOISE_SAMPLES', 'ceemdan', 'Screening']
 
-# %% ../../nbs/03_ceemdan.ipynb #ad3941f8
+# %% ../../nbs/03_ceemdan.ipynb #613a175c
 import multiprocessing
 import threading
 from collections.abc import Callable, Iterator
@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike
 
 from ..base.arrays import Flags, Floats, as_count
 from ..base.errors import InputError
-from ..base.settings import settings
+from ..base.parallel import worker_count
 from .emd import MAX_IMFS, modes, unit_variance
 from .sifting import Sifter
 
@@ -59,15 +59,13 @@ def _stages(sifter: Sifter, trials: int, seed: int, each: Map = map) -> Iterator
             _kept_noise[key] = list(stages)
         return chain(_kept_noise[key], silence)
 
-# %% ../../nbs/03_ceemdan.ipynb #ee766c7f
+# %% ../../nbs/03_ceemdan.ipynb #169a7dfa
 def _threads(workers: int | None) -> int:
     if workers is not None:
         return as_count(workers, "workers")
     if threading.current_thread() is not threading.main_thread() or multiprocessing.parent_process():
         return 1
-    from joblib import cpu_count  # it knows a container's limits, and is slow to import
-
-    return settings().workers or int(cpu_count())
+    return worker_count()
 
 
 def _average_of_trials(sifter: Sifter, x: Floats, gain: float, first: bool, noise: Floats, each: Map) -> Floats:
