@@ -111,7 +111,7 @@ def _beside(models: Mapping[str, Any], usual: Mapping[str, Estimator]) -> dict[s
         if models.get(name) != baseline
     }
 
-# %% ../../nbs/13_benchmark.ipynb #88fb22dc
+# %% ../../nbs/13_benchmark.ipynb #3f2a3220
 def _run_suite(
     study: Study, splits: Sequence[Split], models: Mapping[str, Any], required: bool
 ) -> tuple[list[Job], list[Any], list[str]]:
@@ -139,8 +139,9 @@ def _run_suite(
             jobs, finished = jobs + batch, finished + done
 
     of_fractions = not finished or any("0/rul_fraction" in outcome for outcome in finished)
-    extra = study.jobs(_beside(models, baselines(splits[0])), splits) if of_fractions and name != "challenge" else []
-    if name in ("hours", "challenge") or any("0/rul_h" in outcome for outcome in finished):
+    is_challenge = splits[0].is_challenge
+    extra = study.jobs(_beside(models, baselines(splits[0])), splits) if of_fractions and not is_challenge else []
+    if is_challenge or name == "hours" or any("0/rul_h" in outcome for outcome in finished):
         enough = [split for split in splits if sum(bool(bearing.failed) for bearing in split.train) >= FEWEST_TO_FIT]
         extra += [] if clockless else study.jobs(_beside(models, {"age_only": age_only_forest()}), enough)
     return extra + jobs, outcomes(extra) + finished, notes

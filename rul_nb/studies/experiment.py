@@ -34,7 +34,7 @@ from ..features.windows import Task
 Leak = Callable[[Any, Sequence[Bearing], Sequence[Bearing]], Callable[[Bearing, Ints], Floats]]
 CAUSAL_PROTOCOLS = ("held_out", "tuned_on", "shared_run")
 
-# %% ../../nbs/internals/studies/experiment.ipynb #8fa83547
+# %% ../../nbs/internals/studies/experiment.ipynb #67c6cb63
 @dataclass(frozen=True, eq=False)
 class Split:
     """Bearings to train on and bearings to score, each with its onset; the task; and the name of their labels."""
@@ -45,6 +45,7 @@ class Split:
     task: Task
     labels: str
     protocol: str = "held_out"
+    is_challenge: bool = False  # scored as in the PHM 2012 challenge: in hours, at one given snapshot of each bearing
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +68,7 @@ class Job:
 
     def rows(self, bearing: Bearing) -> Ints:
         """The snapshots that are scored, from 0. The last one that the task allows is always among them."""
-        stride = 1 if self.split.name == "challenge" else self.stride  # the challenge scores one given snapshot
+        stride = 1 if self.split.is_challenge else self.stride
         return self.split.task.rows(len(bearing), bearing.name)[::-stride][::-1]
 
 # %% ../../nbs/internals/studies/experiment.ipynb #9bb623a2

@@ -48,7 +48,7 @@ def _score_hours(bearing: Bearing, rows: Ints, prediction: pd.DataFrame) -> Scor
     scores = hour_scores(age[rows][known], remaining[known], prediction[known]) if known.any() else {}
     return scores | _answered(prediction.rul_h), {"truth_h": remaining}
 
-# %% ../../nbs/internals/studies/results.ipynb #866a1bfe
+# %% ../../nbs/internals/studies/results.ipynb #cd165b70
 def _score_challenge(bearing: Bearing, rows: Ints, prediction: pd.DataFrame) -> dict[str, float]:
     cut, age = TRUNCATED[bearing.name] - 1, bearing.age()
     said = prediction[rows <= cut].iloc[-1]
@@ -66,7 +66,7 @@ def _score(job: Job, bearing: Bearing, prediction: pd.DataFrame) -> tuple[dict[s
     """The scores under each kind of label, and the curve."""
     rows, scores = job.rows(bearing), {}
     curve = prediction.drop(columns="rul_fraction", errors="ignore").assign(snapshot=rows + 1, onset=bearing.onset)
-    if job.split.name == "challenge":
+    if job.split.is_challenge:
         return {"hours": _score_challenge(bearing, rows, prediction)}, curve.assign(
             predicted=prediction.get("rul_fraction")
         )

@@ -55,7 +55,7 @@ def _design_folds(study: Study, name: str, labels: str) -> list[Split]:
     five, task = study.bearings("phm2012", TRAIN, labels), PAPER_2_TASK if labels == "linear" else PAPER_1_TASK
     return leave_one_out(Split(name, five, five, task, labels, "tuned_on"))
 
-# %% ../../nbs/internals/studies/suites.ipynb #0968ee86
+# %% ../../nbs/internals/studies/suites.ipynb #98d5d1bf
 def _linear(
     name: str, train: Sequence[Bearing], test: Sequence[Bearing], tuned_on: Sequence[str] = TRAIN
 ) -> list[Split]:
@@ -84,7 +84,7 @@ def _across_datasets(study: Study) -> list[Split]:
 
 def _challenge(study: Study) -> list[Split]:
     learning, test = (study.bearings("phm2012", names, "linear") for names in (LEARNING_SET, TRUNCATED))
-    return [Split("challenge", learning, test, PAPER_2_TASK, "linear")]
+    return [Split("challenge", learning, test, PAPER_2_TASK, "linear", is_challenge=True)]
 
 # %% ../../nbs/internals/studies/suites.ipynb #251e9e45
 SUITES: dict[str, Callable[[Study], list[Split]]] = {
