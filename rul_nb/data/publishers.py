@@ -30,7 +30,7 @@ from .tables import Layout, Table, layout_of, read_table
 # %% ../../nbs/internals/data/publishers.ipynb #ed9863f0
 Choice = str | int | None  # of a channel
 
-# %% ../../nbs/internals/data/publishers.ipynb #f76819aa
+# %% ../../nbs/internals/data/publishers.ipynb #569bc2e4
 @dataclass(frozen=True)
 class Dataset:
     """A public data set."""
@@ -38,6 +38,7 @@ class Dataset:
     name: str
     title: str
     citation: str
+    fs: float  # samples per second
     lives: dict[str, int]  # the number of snapshots in each bearing's whole life
     locate: Callable[[str], tuple[list[str], Choice]]  # a bearing's folder, as glob patterns, and its channel
     recognises: Callable[[Path], bool]  # whether a folder is in this layout
@@ -167,7 +168,7 @@ OFFICIAL_RUL_SECONDS = _by_name({
 LEARNING_SET = tuple(name for name in PHM2012_LIVES if name not in TRUNCATED)
 _PHM2012_PATTERN, _PHM2012_TEMPLATE = r"acc_\d{5}\.csv", "acc_{:05d}.csv"
 
-# %% ../../nbs/internals/data/publishers.ipynb #7dcf9d5f
+# %% ../../nbs/internals/data/publishers.ipynb #27c49eb1
 def open_phm2012(folder: Path, channel: Choice = None) -> Bearing:
     """The life in one bearing's folder; both directions unless one is named."""
     files, real = numbered_files(folder, _PHM2012_PATTERN, _PHM2012_TEMPLATE), folder.resolve()
@@ -177,19 +178,20 @@ def open_phm2012(folder: Path, channel: Choice = None) -> Bearing:
         cut_short = f"{folder} is a truncated Test_set life; the whole one is in Full_Test_Set"
     times = 10.0 * (np.array(list(files)) - 1)
     reader = ColumnReader({"horizontal": 4, "vertical": 5}, 6, 2560)
-    return _recorded(real.name, paths, times, reader, _directions(channel, folder), 25_600.0, cut_short)
+    return _recorded(real.name, paths, times, reader, _directions(channel, folder), PHM2012.fs, cut_short)
 
 
 def _is_phm2012(folder: Path) -> bool:
     table = _first_table(folder, _PHM2012_PATTERN)
     return table is not None and _width(table) == 6 and not table.preamble
 
-# %% ../../nbs/internals/data/publishers.ipynb #0db12cd1
+# %% ../../nbs/internals/data/publishers.ipynb #94cdb0f8
 PHM2012 = Dataset(
     name="phm2012",
     title="PHM2012",
     citation="Nectoux et al., 'PRONOSTIA: An experimental platform for bearings accelerated degradation tests', "
     "IEEE International Conference on Prognostics and Health Management, 2012.",
+    fs=25_600.0,
     lives=PHM2012_LIVES,
     locate=lambda bearing: ([f"{subset}/{bearing}" for subset in ("Learning_set", "Full_Test_Set")], None),
     recognises=_is_phm2012,
@@ -221,7 +223,7 @@ def _shortfall(folder: Path, stamps: list[datetime], test: int | None) -> str:
         return f"{folder} holds {len(stamps)} files, from {span}, and IMS test {test} has {whole}"
     return ""
 
-# %% ../../nbs/internals/data/publishers.ipynb #325da1af
+# %% ../../nbs/internals/data/publishers.ipynb #ae52ab7d
 def open_ims(folder: Path, channel: Choice = None) -> Bearing:
     """The life in one column, counted from 1, of a test's folder."""
     if not (paths := matching_files(folder, _IMS_PATTERN)):
@@ -236,7 +238,7 @@ def open_ims(folder: Path, channel: Choice = None) -> Bearing:
     name = f"Bearing{test}_{column * 4 // width + 1}" if test else f"{folder.resolve().name}, channel {column + 1}"
     times = np.array([(stamp - stamps[0]).total_seconds() for stamp in stamps])
     reader = ColumnReader({str(column + 1): column}, width, 20_480)
-    bearing = _recorded(name, paths, times, reader, [str(column + 1)], 20_480.0, _shortfall(folder, stamps, test))
+    bearing = _recorded(name, paths, times, reader, [str(column + 1)], IMS.fs, _shortfall(folder, stamps, test))
     return replace(bearing, dates=np.array(stamps, "datetime64[us]"))
 
 
@@ -249,12 +251,13 @@ def _is_ims(folder: Path) -> bool:
     table = _first_table(folder, _IMS_PATTERN)
     return table is not None and _width(table) in (4, 8)
 
-# %% ../../nbs/internals/data/publishers.ipynb #990ccafc
+# %% ../../nbs/internals/data/publishers.ipynb #89172123
 IMS = Dataset(
     name="ims",
     title="IMS",
     citation="Lee, Qiu, Yu, Lin and Rexnord Technical Services, 'Bearing Data Set', IMS, University of Cincinnati, "
     "NASA Prognostics Data Repository, 2007; Qiu et al., J. Sound Vib. 289, 1066-1090, 2006.",
+    fs=20_480.0,
     lives=IMS_LIVES,
     locate=_locate,
     recognises=_is_ims,
@@ -270,7 +273,7 @@ XJTU_SY_LIVES = {
 _CONDITIONS = {1: "35Hz12kN", 2: "37.5Hz11kN", 3: "40Hz10kN"}
 _XJTU_SY_PATTERN, _XJTU_SY_TEMPLATE = r"\d{1,6}\.csv", "{}.csv"
 
-# %% ../../nbs/internals/data/publishers.ipynb #c1242692
+# %% ../../nbs/internals/data/publishers.ipynb #6e20fb96
 def open_xjtu_sy(folder: Path, channel: Choice = None) -> Bearing:
     """The life in one bearing's folder; both directions unless one is named."""
     files, name = numbered_files(folder, _XJTU_SY_PATTERN, _XJTU_SY_TEMPLATE), folder.resolve().name
@@ -278,7 +281,7 @@ def open_xjtu_sy(folder: Path, channel: Choice = None) -> Bearing:
     reader = ColumnReader({"horizontal": 0, "vertical": 1}, 2, 32_768)
     cut_short = missing_ends(folder, files, XJTU_SY_LIVES.get(name.capitalize()), _XJTU_SY_TEMPLATE)
     return _recorded(
-        name, paths, 60.0 * np.array(list(files)), reader, _directions(channel, folder), 25_600.0, cut_short
+        name, paths, 60.0 * np.array(list(files)), reader, _directions(channel, folder), XJTU_SY.fs, cut_short
     )
 
 
@@ -287,11 +290,12 @@ def _is_xjtu_sy(folder: Path) -> bool:
     header = ["horizontal_vibration_signals", "vertical_vibration_signals"]
     return table is not None and [name.lower() for name in table.columns][:2] == header
 
-# %% ../../nbs/internals/data/publishers.ipynb #0f8c3dd1
+# %% ../../nbs/internals/data/publishers.ipynb #9e66d327
 XJTU_SY = Dataset(
     name="xjtu_sy",
     title="XJTU-SY",
     citation="Wang, Lei, Li and Li, IEEE Trans. Reliability 69(1), 401-412, 2020, doi:10.1109/TR.2018.2882682.",
+    fs=25_600.0,
     lives=XJTU_SY_LIVES,
     locate=lambda bearing: ([f"{_CONDITIONS[group_of(bearing)]}/{bearing}"], None),
     recognises=_is_xjtu_sy,
