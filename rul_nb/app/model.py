@@ -19,7 +19,7 @@ from ..estimators import estimator
 from ..evaluation.estimator import Estimator, refuse_repeats
 from ..monitor.forecast import Forest, enough_failures
 
-# %% ../../nbs/internals/app/model.ipynb #110b4aca
+# %% ../../nbs/internals/app/model.ipynb #9cf55970
 def train(
     failed: Sequence[Source],
     running: Sequence[Source] = (),
@@ -59,8 +59,6 @@ def train(
             )
     refuse_repeats(bearings)
     model.fit(bearings)
-    if len(trained_on := {bearing.channels[0].name for bearing in bearings}) == 1:
-        model.record["channel"] = trained_on.pop()
     if isinstance(model, Forest):
         model.record["scores"] = model.held_out_scores(bearings)
     return model

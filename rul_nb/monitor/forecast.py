@@ -8,7 +8,7 @@ __all__ = ['MIN_FAILURES', 'FEWEST_TO_FIT', 'FEATURE_RECIPE', 'RECIPES', 'OLDEST
            'History', 'history', 'Prognosis', 'folds', 'fit_prognosis', 'enough_failures', 'held_out_scores',
            'typical_scores', 'HoursEstimator', 'Forest', 'age_only_forest', 'forest_from_format_1', 'Degradation']
 
-# %% ../../nbs/internals/monitor/forecast.ipynb #d368613d
+# %% ../../nbs/internals/monitor/forecast.ipynb #af9d7a72
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Self
@@ -20,7 +20,7 @@ from ..base.arrays import Arrays, Flags, Floats
 from ..base.errors import InputError
 from ..data.bearing import Bearing
 from ..data.publishers import LEARNING_SET, PHM2012_LIVES
-from ..evaluation.estimator import Estimator, as_bearings
+from ..evaluation.estimator import Estimator, as_bearings, shared_channel
 from ..evaluation.metrics import QUANTILES, challenge_score, hour_scores
 from ..features.extractors import BANDS, LEVEL_NAMES
 from .danger import Regression, examples_of, failure_examples, failure_inputs, fit_regression, record_text
@@ -230,7 +230,7 @@ class HoursEstimator(Estimator):
         named = dict(zip(COLUMNS, table.T, strict=False))
         return pd.DataFrame({"rul_h": named["rul_h"]} | named)
 
-# %% ../../nbs/internals/monitor/forecast.ipynb #92dd4f9a
+# %% ../../nbs/internals/monitor/forecast.ipynb #8ba2dc1c
 @dataclass(kw_only=True)
 class Forest(HoursEstimator):
     """Remaining hours with a calibrated interval, for bearings like those that it was trained on."""
@@ -252,6 +252,7 @@ class Forest(HoursEstimator):
             "longest_h": float(max(life.age[-1] for life in histories)),
             "recipe": FEATURE_RECIPE,
             "parameters": len(prognosis.forest.feature),
+            **shared_channel(lives),
         }
         return self
 
