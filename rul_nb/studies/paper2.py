@@ -4,24 +4,24 @@
 
 # %% auto #0
 __all__ = ['PROPOSED', 'RIVALS', 'VARIANTS', 'BASELINES', 'PLANS', 'REDUCED', 'on_imf_features', 'Plan', 'plans', 'splits',
-           'results', 'min_max_by_whole_life', 'readings']
+           'results', 'readings']
 
-# %% ../../nbs/internals/studies/paper2.ipynb #3ce93493
+# %% ../../nbs/internals/studies/paper2.ipynb #932ff2f1
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import pandas as pd
 
-from ..base.arrays import Floats
 from ..evaluation.baselines import AgeOnly, Constant
 from ..evaluation.estimator import Estimator
 from ..evaluation.network import Network, retrain_on_test
 from ..evaluation.papers import NETWORKS, PAPER_2, RECURRENT_CELLS
 from ..evaluation.training import Factory
-from ..features.windows import PAPER_2_TASK, fit_scaler
+from ..features.windows import PAPER_2_TASK
 from ..models.bilstm_transformer import bilstm_transformer
 from .experiment import Job, Split
+from .leaks import min_max_by_whole_life
 from .results import Results, run_jobs
 from .study import Study, bearing_names
 
@@ -91,11 +91,6 @@ def results(study: Study, dataset: str) -> Results:
         first += repeated.jobs({**networks, **BASELINES}, [held_out])
         second += repeated.jobs(networks, [retrained], leak=retrain_on_test)
     return run_jobs(first + second)
-
-# %% ../../nbs/internals/studies/paper2.ipynb #eb2232ec
-def min_max_by_whole_life(values: Floats) -> Floats:
-    """Eq. 11, with the least and the greatest value of this one bearing."""
-    return fit_scaler(values, "minmax")(values)
 
 # %% ../../nbs/internals/studies/paper2.ipynb #3ad43726
 def readings(study: Study, plan: Plan) -> pd.DataFrame:
