@@ -20,7 +20,6 @@ from torch import Tensor, nn
 from ..base.arrays import Arrays, Floats, Ints, as_count
 from ..base.errors import InputError
 from ..data.bearing import Bearing
-from ..data.publishers import PHM2012, group_of
 from .network import Network
 from .training import Training
 from ..features.extractors import LEVEL_NAMES
@@ -149,9 +148,10 @@ def dk_mamba_plus(
     head = nn.Sequential(nn.Flatten(), nn.Linear(hidden + width if sequence else hidden, horizon), nn.Sigmoid())
     return two_part(_Body(embedding, reader), head)
 
-# %% ../../nbs/internals/evaluation/plus.ipynb #82ce29a9
+# %% ../../nbs/internals/evaluation/plus.ipynb #27e60688
 _WINDOWS = 32_000  # drawn for a training, from all lives together
-_SHAPED_THE_DESIGN = [("phm2012", name) for name in PHM2012.lives if group_of(name) != 2]
+_SHAPED_THE_DESIGN = [("phm2012", f"Bearing1_{number}") for number in range(1, 8)]
+_SHAPED_THE_DESIGN += [("phm2012", f"Bearing3_{number}") for number in (1, 2, 3)]
 _SHAPED_THE_DESIGN += [("ims", f"Bearing2_{number}") for number in (1, 2, 3, 4)]
 
 
