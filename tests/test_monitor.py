@@ -74,6 +74,25 @@ def test_a_level_that_came_once_and_then_stays_is_an_alarm_after_all():
     assert list(table.severity[[365, 400, 557]]) == ["ok", "watch", "alert"]
 
 
+@pytest.mark.parametrize("leap", [2, 6])
+def test_sudden_damage_is_an_alarm_again_in_the_next_bearing(leap):
+    table = predict(logged(noisy(np.ones(400), np.full(40, leap), np.ones(800), np.full(40, leap)), 6)).table
+    assert table.alarm[405:440].all() and not table.alarm[460:1240].any() and table.alarm[1245:].all()
+
+
+def test_a_level_that_comes_every_quarter_is_learnt_at_its_second_visit():
+    quarter = np.r_[np.ones(350), np.full(12, 2)]
+    table = predict(logged(noisy(*[quarter] * 4), 6)).table
+    assert list(table.severity[361::362]) == ["alert", "alert", "ok", "ok"]
+
+
+def test_a_return_to_the_level_of_months_ago_is_watched_for_a_month():
+    prediction = predict(logged(noisy(np.ones(300), np.full(90, 0.4), np.ones(10)), 24))
+    assert (prediction.table.severity[310:390] == "ok").all() and (prediction.table.cause[390:] == "return").all()
+    assert "months ago" in prediction.verdict
+    assert predict(logged(noisy(np.ones(300), np.full(90, 0.4), np.ones(35)), 24)).latest["severity"] == "ok"
+
+
 def test_a_rare_loud_level_does_not_make_the_usual_one_a_standstill():
     burst = np.r_[np.ones(400), np.full(6, 7)]
     table = predict(logged(np.r_[noisy(burst, burst), wearing(200, worn=40)])).table

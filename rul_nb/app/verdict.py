@@ -28,7 +28,7 @@ ACTIONS = {
     "danger": "Danger: inspect the bearing now, and stop the machine if you can.",
 }
 
-# %% ../../nbs/internals/app/verdict.ipynb #4c3ead57
+# %% ../../nbs/internals/app/verdict.ipynb #ebd6351e
 def _date(iso: str) -> str:
     return iso[:16].replace("T", " ").removesuffix(" 00:00")
 
@@ -56,6 +56,7 @@ def _evidence(row: Row, unit: str | None, alert: float | None, danger: float | N
         "drift": f"{name} has crept up to {ratio}, about as far as the seasons could take it",
         "leap": "the level leapt soon after the first reading, which was taken for the machine starting",
         "long_stay": "the machine has stayed far longer than before at a high level that it has seldom had",
+        "return": "the level has stepped up to where it was months ago, which is a change of duty or sudden damage",
         "defect": "the strikes of a defect are heard",
         "sensor": SENSOR_FAULTS[row["sensor"] or "frozen"],
     }[cause]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FORMATS', 'save', 'load', 'describe', 'rebuild']
 
-# %% ../../nbs/internals/base/store.ipynb #773c4236
+# %% ../../nbs/internals/base/store.ipynb #bb031580
 import hashlib
 import json
 from collections.abc import Callable
@@ -22,7 +22,7 @@ from .arrays import Arrays
 from .errors import InputError
 from .files import atomic
 
-FORMATS = {"model": 2, "monitor": 2}
+FORMATS = {"model": 2, "monitor": 3}
 
 # %% ../../nbs/internals/base/store.ipynb #bb5a7d14
 def _checksum(arrays: Arrays, about: str, version: int) -> str:

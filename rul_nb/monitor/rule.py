@@ -4,14 +4,14 @@
 
 # %% auto #0
 __all__ = ['STATES', 'LEARNING', 'HEALTHY', 'DEGRADING', 'STOPPED', 'SENSOR_FAULT', 'SEVERITIES', 'OK', 'WATCH', 'ALERT',
-           'DANGER', 'CAUSES', 'NO_CAUSE', 'HIGH', 'DRIFT', 'LEAP', 'LONG_STAY', 'SENSOR', 'RISE', 'LIMIT', 'DEFECT',
-           'DAY', 'USUAL_INTERVAL', 'MOST_POINTS', 'MOST_MODES', 'SAMPLE_SIZE', 'ROW', 'MEMORY', 'SPREADS',
+           'DANGER', 'CAUSES', 'NO_CAUSE', 'HIGH', 'DRIFT', 'LEAP', 'LONG_STAY', 'RETURN', 'SENSOR', 'RISE', 'LIMIT',
+           'DEFECT', 'DAY', 'USUAL_INTERVAL', 'MOST_POINTS', 'MOST_MODES', 'SAMPLE_SIZE', 'ROW', 'MEMORY', 'SPREADS',
            'LEAST_RISE', 'MOST_RISE', 'SEASON_RATE', 'SEASON_RISE', 'SETTLING', 'YOUNG', 'LEAST_SPREAD', 'SPEED_STEP',
-           'LOAD_STEP', 'SETTLED_READINGS', 'STEEPEST', 'NEW_POINT', 'QUIETER', 'STANDSTILL', 'VISIT',
-           'LEARNING_READINGS', 'FEWEST_READINGS', 'LEARNING_HOURS', 'START', 'TO_RAISE', 'TO_CLEAR', 'DANGER_RISE',
-           'Row', 'Memory', 'Limits', 'follow_alarm', 'memory_from_format_1']
+           'LOAD_STEP', 'SETTLED_READINGS', 'STEEPEST', 'NEW_POINT', 'QUIETER', 'STANDSTILL', 'VISIT', 'LONG_AWAY',
+           'RETURN_DOUBTED', 'LEARNING_READINGS', 'FEWEST_READINGS', 'LEARNING_HOURS', 'START', 'TO_RAISE', 'TO_CLEAR',
+           'DANGER_RISE', 'Row', 'Memory', 'Limits', 'follow_alarm', 'memory_from_format_1']
 
-# %% ../../nbs/internals/monitor/rule.ipynb #8ab55f97
+# %% ../../nbs/internals/monitor/rule.ipynb #a0c1f860
 import math
 from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple, TypeVar, cast, get_args
@@ -28,13 +28,13 @@ STATES = ("learning", "healthy", "degrading", "stopped", "sensor_fault")
 LEARNING, HEALTHY, DEGRADING, STOPPED, SENSOR_FAULT = range(5)
 SEVERITIES = ("ok", "watch", "alert", "danger")
 OK, WATCH, ALERT, DANGER = range(4)
-CAUSES = ("high", "drift", "leap", "long_stay", "sensor", "rise", "limit", "defect")
-NO_CAUSE, HIGH, DRIFT, LEAP, LONG_STAY, SENSOR, RISE, LIMIT, DEFECT = range(-1, 8)
+CAUSES = ("high", "drift", "leap", "long_stay", "return", "sensor", "rise", "limit", "defect")
+NO_CAUSE, HIGH, DRIFT, LEAP, LONG_STAY, RETURN, SENSOR, RISE, LIMIT, DEFECT = range(-1, 9)
 
 DAY = 24.0  # hours
 USUAL_INTERVAL = 1 / 6  # the hours between readings, when there is no clock
 
-# %% ../../nbs/internals/monitor/rule.ipynb #53bcdb3a
+# %% ../../nbs/internals/monitor/rule.ipynb #b6bb87db
 MOST_POINTS, MOST_MODES, SAMPLE_SIZE = 128, 8, 64
 
 
@@ -150,6 +150,10 @@ class Memory:
     repeats: int
     longest_repeat: int
     resolution: float  # the smallest change of level so far
+
+    # Modes that the machine has long been away from
+    mode_hour: Annotated[Floats, MOST_MODES]  # when it was last in each
+    return_doubted_until: float  # a return to such a mode asks for `watch` until this hour
 
 
 def _record_type(description: type) -> np.dtype[np.void]:
@@ -323,9 +327,16 @@ def _speed_says_stopped(memory: Memory, level: float, rpm: float) -> bool:
         return False
     return not (memory.ready and math.log(level) - memory.baseline - _likeliest_offset(memory, level) > -0.3)
 
-# %% ../../nbs/internals/monitor/rule.ipynb #a8d6da73
+# %% ../../nbs/internals/monitor/rule.ipynb #8d8b5642
 STANDSTILL = math.log(4)
 VISIT = 0.5  # hours
+LONG_AWAY, RETURN_DOUBTED = 60 * DAY, 30 * DAY
+
+
+@_step
+def _long_away(memory: Memory, mode: int) -> bool:
+    """Whether the machine has not been in a mode for months, and never made a habit of it."""
+    return bool(memory.mode_visits[mode] < 2 and memory.hour - memory.mode_hour[mode] > LONG_AWAY)
 
 
 @_step
@@ -333,7 +344,7 @@ def _in_use(memory: Memory, mode: int) -> bool:
     """A level that the machine has left for good, as after running-in, is no mode."""
     readings = memory.mode_readings[mode]
     recent = memory.readings - memory.mode_seen[mode] < 3 * readings + 20
-    return bool(readings > 0 and (memory.mode_visits[mode] >= 1 or recent))
+    return bool(readings > 0 and (recent or (memory.mode_visits[mode] >= 1 and not _long_away(memory, mode))))
 
 
 @_step
@@ -396,12 +407,13 @@ def _add_mode(memory: Memory, offset: float, readings: float, visited: bool) -> 
     for mode in range(MOST_MODES):
         if memory.mode_readings[mode] and abs(memory.mode_offset[mode] - offset) < _step_size(memory) / 2:
             memory.mode_visits[mode] += visited
-            memory.mode_seen[mode] = memory.readings
+            memory.mode_seen[mode], memory.mode_hour[mode] = memory.readings, memory.hour
             return mode
         if mode != memory.mode and memory.mode_readings[mode] < memory.mode_readings[place]:
             place = mode
     memory.mode_offset[place], memory.mode_visits[place], memory.mode_seen[place] = offset, visited, memory.readings
     memory.mode_readings[place] = memory.mode_longest[place] = readings
+    memory.mode_hour[place] = memory.hour
     return place
 
 
@@ -416,6 +428,8 @@ def _enter_mode(memory: Memory, mode: int) -> None:
     """Count a reading in a mode. A knock that happens to reach a mode's level is no visit to it."""
     if mode != memory.mode:
         _end_stay(memory)
+        louder = memory.mode_offset[mode] - memory.mode_offset[memory.mode] > SEASON_RISE
+        memory.return_doubted_until = memory.hour + RETURN_DOUBTED if louder and _long_away(memory, mode) else 0.0
         memory.mode = mode
     memory.stay += 1
     memory.mode_readings[mode] += 1
@@ -426,6 +440,8 @@ def _enter_mode(memory: Memory, mode: int) -> None:
         memory.stay_hour = math.inf
     if memory.stay >= 5:
         memory.mode_seen[mode] = memory.readings
+    if memory.stay >= 3:
+        memory.mode_hour[mode] = memory.hour
 
 
 @_step
@@ -781,7 +797,7 @@ def _judge_rise(memory: Memory, value: float, level: float, least_rise: float) -
         _follow_baseline(memory, value, elapsed, usual)
     return allowed
 
-# %% ../../nbs/internals/monitor/rule.ipynb #7ee2d322
+# %% ../../nbs/internals/monitor/rule.ipynb #fd6b5c30
 @_step
 def _judge_limits(memory: Memory, level: float, alert: float, danger: float) -> None:
     """Three running readings in a row pass a limit; at first, all that there are. A limit of NaN is never passed."""
@@ -832,6 +848,8 @@ def _grade(memory: Memory, high: bool, danger_rise: float) -> None:
         memory.severity, memory.cause = WATCH, DRIFT
     elif _overstays(memory, 3.0):
         memory.severity, memory.cause = WATCH, LONG_STAY
+    elif memory.return_doubted_until and memory.hour < memory.return_doubted_until:
+        memory.severity, memory.cause = WATCH, RETURN
     else:
         memory.severity, memory.cause = OK, NO_CAUSE
     memory.alarm = (memory.alarm or memory.readings) if memory.severity >= ALERT else 0
@@ -937,7 +955,7 @@ def _follow(memories: Any, rows: Any, levels: Floats, hours: Floats, rpm: Floats
 
 _follow = keep_compiled(numba.njit(error_model="numpy", _nrt=False)(_follow))
 
-# %% ../../nbs/internals/monitor/rule.ipynb #8255fefc
+# %% ../../nbs/internals/monitor/rule.ipynb #1804c3c6
 def follow_alarm(
     levels: ArrayLike,
     hours: ArrayLike | None = None,
@@ -955,7 +973,8 @@ def follow_alarm(
     A level of NaN is a gap. `alert` and `danger` are fixed levels, and `danger_rise` is a multiple of the baseline.
     """
     levels = np.array(levels, float)
-    memory = np.zeros(MEMORY.itemsize // 8) if memory is None else memory.copy()
+    stored = np.zeros(0) if memory is None else memory
+    memory = np.concatenate([stored, np.zeros(MEMORY.itemsize // 8 - len(stored))])
     wrong = (levels < 0) | np.isinf(levels)
     if wrong.any():
         number = memory.view(MEMORY)["readings"][0] + wrong.argmax() + 1
