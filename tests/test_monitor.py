@@ -129,6 +129,32 @@ def test_a_broken_tachometer_does_not_blind_the_alarm(broken):
     assert (table.state[110:310] == "healthy").all() and table.state[399] == "degrading"
 
 
+@pytest.mark.parametrize("every_h", [1, 24, 168])
+@pytest.mark.parametrize("quieter", [0.1, 0.2, 0.24, 0.3])
+def test_the_wear_of_a_far_quieter_new_bearing_is_no_standstill(quieter, every_h):
+    days = np.arange(0, 400, every_h / 24)
+    wear = 4 ** np.clip((days - 300) / 100, 0, None)
+    levels = np.where(days < 100, 1, np.where(days < 104, 0.01, quieter * wear))
+    table = predict(logged(noisy(levels, noise=0.05), every_h)).table
+    assert not table.alarm[days < 300].any() and table.alarm[wear > 3].all()
+
+
+def test_a_neighbour_that_shakes_a_stopped_machine_raises_no_alarm():
+    hours = np.arange(24 * 200)
+    stopped, shaken = (hours > 24 * 50) & (hours < 24 * 180), np.where(hours % 168 < 120, 0.1, 0.04)
+    table = predict(logged(noisy(np.where(stopped, shaken * np.interp(hours, [2000, 4000], [1, 2]), 1)))).table
+    assert (table.severity == "ok").all() and (table.state[stopped] == "stopped").all()
+
+
+def test_a_sensor_that_has_come_off_a_running_machine_is_no_stop():
+    levels, rpm = noisy(np.ones(500), np.full(100, 0.02)), np.full(600, 1480.0)
+    prediction = predict(logged(levels, rpm=rpm))
+    assert [prediction.latest[key] for key in ("state", "severity", "sensor")] == ["sensor_fault", "watch", "faint"]
+    assert "Check the sensor" in prediction.verdict and "--since" in str(prediction.notes)
+    assert (prediction.table.state[500:560] == "stopped").all()  # a weekend, if the column holds only the set speed
+    assert predict(logged(levels, rpm=np.where(levels > 0.5, rpm, 0))).latest["state"] == "stopped"
+
+
 def test_a_stop_is_not_a_recovery_and_keeps_the_severity():
     worn = predict(logged(wearing(200))).latest
     stopped, recovered = (predict(logged(np.r_[wearing(200), noisy(np.full(30, level))])) for level in (0.01, 1))
@@ -363,11 +389,18 @@ def test_a_monitor_does_not_grow():
     assert sizes[1] < sizes[0] + 20
 
 
+def test_a_memory_without_the_newer_fields_goes_on():
+    levels = wearing(200)
+    _, memory = follow_alarm(levels[:190])
+    resumed, _ = follow_alarm(levels[190:], memory=memory[: MEMORY.fields["mode_hour"][1] // 8])
+    assert resumed["alarm"].all() and resumed.tolist() == follow_alarm(levels)[0][190:].tolist()
+
+
 def test_saved_monitors_still_mean_what_they_meant():
     """If this fails, a saved memory would be read with other fields: raise the monitor's format, and migrate."""
     assert (store.FORMATS["monitor"], hashlib.sha256(str(MEMORY.descr).encode()).hexdigest()[:12]) == (
-        2,
-        "c7aae75732b8",
+        3,
+        "90c462948541",
     )
 
 

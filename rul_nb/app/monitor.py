@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['HOURS', 'Date', 'plain_row', 'Monitor', 'Prediction', 'predict']
 
-# %% ../../nbs/internals/app/monitor.ipynb #a9d52236
+# %% ../../nbs/internals/app/monitor.ipynb #df9c289a
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
@@ -30,20 +30,20 @@ from ..evaluation.estimator import Estimator
 from ..monitor import rule
 from ..monitor.defects import DEFECTS, Geometry, as_geometry, cannot_resolve
 from ..monitor.inputs import tracker_memory
-from ..monitor.levels import LEVELS, SENSOR_FAULTS
-from ..monitor.watch import Settings, Watched, memory_from_format_1, watch
+from ..monitor.levels import LEVELS
+from ..monitor.watch import SENSOR_WORDS, Settings, Watched, memory_from_format_1, watch
 
 HOURS = ["rul_h", "rul_low_h", "rul_high_h"]
 Date: TypeAlias = str | date | np.datetime64
 
-# %% ../../nbs/internals/app/monitor.ipynb #5f5ac489
+# %% ../../nbs/internals/app/monitor.ipynb #ff1a9c06
 _WORDS: dict[str, Sequence[str]] = {
     "state": rule.STATES,
     "severity": rule.SEVERITIES,
     "cause": rule.CAUSES,
     "level": LEVELS,
     "defect": DEFECTS,
-    "sensor": tuple(SENSOR_FAULTS),
+    "sensor": tuple(SENSOR_WORDS),
 }
 _CATEGORIES = {name: pd.CategoricalDtype(list(words)) for name, words in _WORDS.items()}
 _COLUMNS = (

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Row', 'LEVEL_WORDS', 'ACTIONS', 'action', 'verdict', 'notes']
 
-# %% ../../nbs/internals/app/verdict.ipynb #d5d22a35
+# %% ../../nbs/internals/app/verdict.ipynb #543bf947
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,7 @@ from ..data.bearing import Bearing
 from ..monitor import rule
 from ..monitor.danger import duration_text, interval_text
 from ..monitor.defects import DEFECT_WORDS
-from ..monitor.levels import SENSOR_FAULTS
-from ..monitor.watch import ISO_ALERT, Watched
+from ..monitor.watch import ISO_ALERT, SENSOR_WORDS, Watched
 
 Row = dict[str, Any]
 LEVEL_WORDS = {"rms": "the RMS", "velocity": "the velocity", "envelope": "the high-frequency envelope"}
@@ -28,7 +27,7 @@ ACTIONS = {
     "danger": "Danger: inspect the bearing now, and stop the machine if you can.",
 }
 
-# %% ../../nbs/internals/app/verdict.ipynb #ebd6351e
+# %% ../../nbs/internals/app/verdict.ipynb #c33b85b6
 def _date(iso: str) -> str:
     return iso[:16].replace("T", " ").removesuffix(" 00:00")
 
@@ -58,7 +57,7 @@ def _evidence(row: Row, unit: str | None, alert: float | None, danger: float | N
         "long_stay": "the machine has stayed far longer than before at a high level that it has seldom had",
         "return": "the level has stepped up to where it was months ago, which is a change of duty or sudden damage",
         "defect": "the strikes of a defect are heard",
-        "sensor": SENSOR_FAULTS[row["sensor"] or "frozen"],
+        "sensor": SENSOR_WORDS[row["sensor"] or "frozen"],
     }[cause]
 
 
@@ -101,7 +100,7 @@ def verdict(now: Row, last_running: Row, alert: float | None, danger: float | No
     sentences = []
     if state == "sensor_fault":
         sentences.append(
-            f"Sensor fault: {where}{SENSOR_FAULTS[now['sensor']]}. "
+            f"Sensor fault: {where}{SENSOR_WORDS[now['sensor']]}. "
             "Check the sensor and its cable; it says nothing of the bearing."
         )
     elif state == "stopped":
@@ -129,10 +128,10 @@ def verdict(now: Row, last_running: Row, alert: float | None, danger: float | No
     if now["defect"]:
         sentences.append(f"The defect is on the {DEFECT_WORDS[now['defect']]}.")
     if now["sensor"] and state != "sensor_fault" and now["cause"] != "sensor":
-        sentences.append(f"Check the sensor too: {SENSOR_FAULTS[now['sensor']]}.")
+        sentences.append(f"Check the sensor too: {SENSOR_WORDS[now['sensor']]}.")
     return " ".join(sentences + _time_left(now))
 
-# %% ../../nbs/internals/app/verdict.ipynb #098969cf
+# %% ../../nbs/internals/app/verdict.ipynb #7e1fa81f
 def _when(bearing: Bearing, index: int | np.integer) -> str:
     date = "" if bearing.dates is None else f" ({_date(pd.Timestamp(bearing.dates[index]).isoformat())})"
     return f"snapshot {index + 1}{date}"
@@ -164,7 +163,7 @@ def notes(bearing: Bearing, watched: Watched) -> list[str]:
     stopped = columns["state"] == rule.STOPPED
     if stopped.any():
         found.append(f"The machine stood still, or the sensor was dead, in {stopped.sum()} snapshots.")
-    if stopped[-1] and columns["alarm"][-1]:
+    if (stopped[-1] and columns["alarm"][-1]) or columns["sensor"][-1] == list(SENSOR_WORDS).index("faint"):
         found.append("If the machine is in fact running, on a new and much quieter bearing, say --since.")
     if (leapt := columns["cause"] == rule.LEAP).any():
         found.append(
@@ -181,7 +180,7 @@ def notes(bearing: Bearing, watched: Watched) -> list[str]:
     for name, channel in watched.channels.items():
         where = f" of channel {name}" if len(watched.channels) > 1 else ""
         for code in np.unique(channel["sensor"][channel["sensor"] >= 0]):
-            fault, meaning = list(SENSOR_FAULTS.items())[code]
+            fault, meaning = list(SENSOR_WORDS.items())[code]
             found.append(
                 f"Sensor{where}, {fault}: {meaning}. Seen in {_how_often(bearing, channel['sensor'] == code)}."
             )

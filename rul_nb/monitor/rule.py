@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['STATES', 'LEARNING', 'HEALTHY', 'DEGRADING', 'STOPPED', 'SENSOR_FAULT', 'SEVERITIES', 'OK', 'WATCH', 'ALERT',
            'DANGER', 'CAUSES', 'NO_CAUSE', 'HIGH', 'DRIFT', 'LEAP', 'LONG_STAY', 'RETURN', 'SENSOR', 'RISE', 'LIMIT',
-           'DEFECT', 'DAY', 'USUAL_INTERVAL', 'MOST_POINTS', 'MOST_MODES', 'SAMPLE_SIZE', 'ROW', 'MEMORY', 'SPREADS',
-           'LEAST_RISE', 'MOST_RISE', 'SEASON_RATE', 'SEASON_RISE', 'SETTLING', 'YOUNG', 'LEAST_SPREAD', 'SPEED_STEP',
-           'LOAD_STEP', 'SETTLED_READINGS', 'STEEPEST', 'NEW_POINT', 'QUIETER', 'STANDSTILL', 'VISIT', 'LONG_AWAY',
-           'RETURN_DOUBTED', 'LEARNING_READINGS', 'FEWEST_READINGS', 'LEARNING_HOURS', 'START', 'TO_RAISE', 'TO_CLEAR',
-           'DANGER_RISE', 'Row', 'Memory', 'Limits', 'follow_alarm', 'memory_from_format_1']
+           'DEFECT', 'DAY', 'USUAL_INTERVAL', 'TO_RAISE', 'TO_CLEAR', 'MOST_POINTS', 'MOST_MODES', 'SAMPLE_SIZE', 'ROW',
+           'MEMORY', 'SPREADS', 'LEAST_RISE', 'MOST_RISE', 'SEASON_RATE', 'SEASON_RISE', 'SETTLING', 'YOUNG',
+           'LEAST_SPREAD', 'SPEED_STEP', 'LOAD_STEP', 'SETTLED_READINGS', 'STEEPEST', 'NEW_POINT', 'QUIETER',
+           'STANDSTILL', 'VISIT', 'LONG_AWAY', 'RETURN_DOUBTED', 'LEARNING_READINGS', 'FEWEST_READINGS',
+           'LEARNING_HOURS', 'START', 'LULL_STEP', 'FAINT_HOURS', 'FEWEST_LULL_READINGS', 'DANGER_RISE', 'Row',
+           'Memory', 'Limits', 'follow_alarm', 'memory_from_format_1']
 
-# %% ../../nbs/internals/monitor/rule.ipynb #a0c1f860
+# %% ../../nbs/internals/monitor/rule.ipynb #e3936d9d
 import math
 from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple, TypeVar, cast, get_args
@@ -33,8 +34,9 @@ NO_CAUSE, HIGH, DRIFT, LEAP, LONG_STAY, RETURN, SENSOR, RISE, LIMIT, DEFECT = ra
 
 DAY = 24.0  # hours
 USUAL_INTERVAL = 1 / 6  # the hours between readings, when there is no clock
+TO_RAISE, TO_CLEAR = 3, 10  # readings in a row
 
-# %% ../../nbs/internals/monitor/rule.ipynb #b6bb87db
+# %% ../../nbs/internals/monitor/rule.ipynb #9f91f54e
 MOST_POINTS, MOST_MODES, SAMPLE_SIZE = 128, 8, 64
 
 
@@ -51,6 +53,7 @@ class Row:
     limit: float
     danger: float
     nearness: float  # the recent running level, as a share of the danger level
+    faint: bool  # whether a `sensor_fault` is a level far too low for the logged speed, and not a frozen one
 
 
 class Memory:
@@ -154,6 +157,15 @@ class Memory:
     # Modes that the machine has long been away from
     mode_hour: Annotated[Floats, MOST_MODES]  # when it was last in each
     return_doubted_until: float  # a return to such a mode asks for `watch` until this hour
+
+    # The lull under way: the time from a step down to a standstill's level until the next step up
+    lull_readings: int  # 0 if there is none
+    lull_hour: float  # when it began
+    lull_edge: float  # the highest value that counted as a standstill then
+    lull_trend: float  # follows its values over about two days
+    lull_floor: float  # the lowest that the trend has been
+    lull_leaps: int  # readings in a row that were a step above the trend
+    faint: bool
 
 
 def _record_type(description: type) -> np.dtype[np.void]:
@@ -705,8 +717,53 @@ def _learn(memory: Memory, value: float) -> None:
     if kept >= LEARNING_READINGS or (kept >= FEWEST_READINGS and memory.hour - memory.first_hour >= LEARNING_HOURS):
         _finish_learning(memory)
 
-# %% ../../nbs/internals/monitor/rule.ipynb #508fd77b
-TO_RAISE, TO_CLEAR = 3, 10
+# %% ../../nbs/internals/monitor/rule.ipynb #b43a5e4f
+LULL_STEP = math.log(1.5)
+FAINT_HOURS, FEWEST_LULL_READINGS = 3 * DAY, 5
+
+
+@_step
+def _adopt_lull(memory: Memory) -> None:
+    noise, readings = memory.noise, memory.lull_readings
+    _start_learning(memory)
+    memory.ready, memory.noise, memory.first_hour, memory.standstill = True, noise, memory.lull_hour, math.nan
+    memory.learnt = memory.familiar = readings
+    memory.mode_readings[0], memory.mode_seen[0], memory.lull_readings = readings, memory.readings, 0
+    memory.baseline = memory.long_mean = memory.anchor = memory.ceiling = memory.lull_floor
+    memory.smooth = memory.trend = memory.recent[0] = memory.recent[1] = memory.recent[2] = memory.lull_trend
+
+
+@_step
+def _follow_lull(memory: Memory, value: float) -> None:
+    """Take a value into the lull, begin or end one with it, or pass over it if it is a knock or a true stop."""
+    if memory.lull_readings:
+        memory.lull_leaps = memory.lull_leaps + 1 if value - memory.lull_trend > LULL_STEP else 0
+        if memory.lull_leaps >= TO_RAISE:
+            memory.lull_readings = 0
+        elif abs(value - memory.lull_trend) > LULL_STEP:
+            return
+    if not memory.lull_readings:
+        edge = memory.baseline + _running_offset(memory) - STANDSTILL
+        if not memory.ready or value >= edge:
+            return
+        memory.lull_hour, memory.lull_edge, memory.lull_leaps = memory.hour, edge, 0
+    memory.lull_readings += 1
+    age = memory.hour - memory.lull_hour
+    gain = _clip(age / memory.lull_readings / (2 * DAY), 0.005, 0.5)
+    memory.lull_trend += (value - memory.lull_trend) * max(gain, 1 / memory.lull_readings)
+    young = memory.lull_readings <= FEWEST_LULL_READINGS or age < SETTLING
+    memory.lull_floor = memory.lull_trend if young else min(memory.lull_floor, memory.lull_trend)
+    if age > LEARNING_HOURS and memory.lull_trend > max(memory.lull_edge, memory.lull_floor + MOST_RISE):
+        _adopt_lull(memory)
+
+
+@_step
+def _is_faint(memory: Memory, rpm: float) -> bool:
+    """Whether the level has been a standstill's for days, although the speed is that of a running machine."""
+    lasting = memory.hour - max(memory.judged_hour, memory.lull_hour) > FAINT_HOURS
+    return rpm > 0.5 * memory.fastest > 0 and lasting and memory.lull_readings >= FEWEST_LULL_READINGS
+
+# %% ../../nbs/internals/monitor/rule.ipynb #37d82d8b
 DANGER_RISE = 4.0  # times the baseline
 
 
@@ -855,7 +912,7 @@ def _grade(memory: Memory, high: bool, danger_rise: float) -> None:
     memory.alarm = (memory.alarm or memory.readings) if memory.severity >= ALERT else 0
     memory.state = DEGRADING if memory.alarm else HEALTHY if memory.ready else LEARNING
 
-# %% ../../nbs/internals/monitor/rule.ipynb #d5f8a34d
+# %% ../../nbs/internals/monitor/rule.ipynb #e8477de9
 class Limits(NamedTuple):
     """What a level is held to. `alert` and `danger` are levels, and NaN if there is none."""
 
@@ -869,6 +926,13 @@ class Limits(NamedTuple):
 def _stop(memory: Memory) -> None:
     _end_stay(memory)
     memory.state, memory.leap_doubted_until, memory.first_value = STOPPED, 0.0, math.inf
+
+
+@_step
+def _suspect_sensor(memory: Memory) -> None:
+    memory.state = SENSOR_FAULT
+    if memory.severity < ALERT:
+        memory.severity, memory.cause = WATCH, SENSOR
 
 
 @_step
@@ -909,13 +973,14 @@ def _take(memory: Memory, row: Row, level: float, rpm: float, load: float, limit
     if missing:
         offset, doubt = _likeliest_offset(memory, level), 0.0
     value = math.log(level) - offset
+    if not doubt:
+        _follow_lull(memory, value)
     if not (doubt or level >= limits.alert) and _level_says_stopped(memory, value):
-        return _stop(memory)
+        memory.faint = _is_faint(memory, rpm)
+        return _suspect_sensor(memory) if memory.faint else _stop(memory)
     if _is_frozen(memory, level):
-        memory.state = SENSOR_FAULT
-        if memory.severity < ALERT:
-            memory.severity, memory.cause = WATCH, SENSOR
-        return None
+        memory.faint = False
+        return _suspect_sensor(memory)
 
     _judge_limits(memory, level, limits.alert, limits.danger)
     present = (_middle(memory) if memory.risen else memory.baseline) + memory.mode_offset[memory.mode]
@@ -949,6 +1014,7 @@ def _follow(memories: Any, rows: Any, levels: Floats, hours: Floats, rpm: Floats
         row.rise = row.baseline = row.limit = row.danger = math.nan
         if not math.isnan(levels[index]):
             _take(memory, row, levels[index], rpm[index], load[index], limits)
+        row.faint = memory.faint
         row.state, row.severity, row.cause = memory.state, memory.severity, memory.cause
         row.risen, row.alarm, row.nearness = memory.risen, memory.alarm, memory.nearness
 
