@@ -854,7 +854,7 @@ def _judge_rise(memory: Memory, value: float, level: float, least_rise: float) -
         _follow_baseline(memory, value, elapsed, usual)
     return allowed
 
-# %% ../../nbs/internals/monitor/rule.ipynb #fd6b5c30
+# %% ../../nbs/internals/monitor/rule.ipynb #695d1344
 @_step
 def _judge_limits(memory: Memory, level: float, alert: float, danger: float) -> None:
     """Three running readings in a row pass a limit; at first, all that there are. A limit of NaN is never passed."""
@@ -893,6 +893,7 @@ def _grade(memory: Memory, high: bool, danger_rise: float) -> None:
     lasting = _middle(memory) - min(memory.anchor, memory.baseline)
     memory.dangerous = memory.risen and lasting > danger_rise - (0.2 if memory.dangerous else 0.0)
     by_rise = DANGER if memory.dangerous else ALERT
+    crept = max(memory.baseline - memory.anchor, _drift(memory))
     if memory.risen and by_rise >= memory.limit_severity:
         memory.severity, memory.cause = by_rise, RISE
     elif memory.limit_severity:
@@ -901,7 +902,7 @@ def _grade(memory: Memory, high: bool, danger_rise: float) -> None:
         memory.severity, memory.cause = WATCH, HIGH
     elif memory.leap_doubted_until:
         memory.severity, memory.cause = WATCH, LEAP
-    elif memory.ready and memory.baseline - memory.anchor > 0.9 * SEASON_RISE and _middle(memory) > memory.baseline:
+    elif memory.ready and crept > 0.9 * SEASON_RISE and _middle(memory) > memory.baseline:
         memory.severity, memory.cause = WATCH, DRIFT
     elif _overstays(memory, 3.0):
         memory.severity, memory.cause = WATCH, LONG_STAY
