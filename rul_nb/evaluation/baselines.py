@@ -66,7 +66,7 @@ class AgeOnly(FractionEstimator):
     def fractions(self, table: Floats, rows: Ints) -> Floats:
         return np.asarray(np.interp(table[rows, 0], self.state["hours"], self.state["labels"]))
 
-# %% ../../nbs/11_baselines.ipynb #cc070aba
+# %% ../../nbs/11_baselines.ipynb #47a4aa31
 @dataclass(kw_only=True)
 class _OnAverages(FractionEstimator):
     columns: tuple[str, ...] = PAPER_13
@@ -86,7 +86,7 @@ class _OnAverages(FractionEstimator):
         self.record["seconds"] = time.perf_counter() - start
         return regressor
 
-
+# %% ../../nbs/11_baselines.ipynb #cd571979
 @dataclass
 class Regressor(_OnAverages):
     """An estimator made from a scikit-learn regressor. It cannot be saved, since that would take a pickle.
@@ -129,7 +129,7 @@ class Regressor(_OnAverages):
     def described(self) -> dict[str, Any]:
         raise InputError("a scikit-learn regressor cannot be saved without pickle; extra_trees and every Network can")
 
-# %% ../../nbs/11_baselines.ipynb #7ea3f209
+# %% ../../nbs/11_baselines.ipynb #6034ac1b
 @kernel
 def _descend(roots: Ints, children: Ints, feature: Ints, threshold: Floats, x: Floats, leaves: Ints) -> None:
     for tree in range(len(roots)):
@@ -139,7 +139,7 @@ def _descend(roots: Ints, children: Ints, feature: Ints, threshold: Floats, x: F
                 node = children[node, 1 if x[row, feature[node]] > threshold[node] else 0]
             leaves[row, tree] = node
 
-
+# %% ../../nbs/11_baselines.ipynb #f8287e0e
 @dataclass(frozen=True, eq=False)
 class Trees:
     """The nodes of all trees, end to end. A leaf is its own child."""
