@@ -109,7 +109,7 @@ def onset(args: Namespace) -> Result:
     result = _read_record(bearing, notes) | {"onset": found.snapshot, "method": args.method}
     return Result(result, f"{METHODS[args.method]} finds {where} {len(bearing)} snapshots.\n{_read_text(bearing)}")
 
-# %% ../../nbs/internals/app/commands.ipynb #539acead
+# %% ../../nbs/internals/app/commands.ipynb #ef648149
 def _open_all(args: Namespace) -> tuple[list[Bearing], list[Bearing], list[Path]]:
     """The `--failed` and the `--running` bearings, each named by its path, and all their files."""
     opened: dict[bool, list[Bearing]] = {True: [], False: []}
@@ -125,7 +125,7 @@ def _open_all(args: Namespace) -> tuple[list[Bearing], list[Bearing], list[Path]
 
 def train(args: Namespace) -> Result:
     from rul_nb.app.model import train as fit
-    from rul_nb.estimators import parse_settings
+    from rul_nb.studies.candidates import parse_settings
 
     settings = {
         name: values[0] if len(values) == 1 else tuple(values) for name, values in parse_settings(args.set).items()
@@ -150,8 +150,8 @@ def train(args: Namespace) -> Result:
 
 def benchmark(args: Namespace) -> Result:
     from rul_nb.base.settings import load_profile
-    from rul_nb.estimators import parse_settings
     from rul_nb.studies.benchmark import benchmark as score
+    from rul_nb.studies.candidates import parse_settings
 
     failed, running, files = _open_all(args)
     if not failed and _options(args) != Options():
