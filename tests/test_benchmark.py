@@ -213,6 +213,11 @@ def test_a_model_that_needs_a_clock_is_not_dropped_in_silence(model, monkeypatch
         assert rul.benchmark({"mine": model}, study=replace(SMALL, folds=1)).notes
 
 
+def test_a_fault_in_a_model_is_not_taken_for_the_lack_of_a_clock():
+    with pytest.raises(TypeError, match="NoneType"):
+        rul.benchmark({"mine": Rule(lambda bearing: {"rul_fraction": 1 - bearing.onset})}, ["ims"], SMALL)
+
+
 def test_a_model_does_not_replace_the_baseline_of_its_name():
     results = rul.benchmark({"constant": rul.estimator("constant", value=0.0)}, study=SMALL, bearings=OWN)
     assert means(results, "constant").rmse > 1.8 * means(results, "constant (baseline)").rmse

@@ -5,14 +5,17 @@
 # %% auto #0
 __all__ = ['baselines', 'benchmark']
 
-# %% ../../nbs/13_benchmark.ipynb #6e585a7b
+# %% ../../nbs/13_benchmark.ipynb #4c70684d
 import itertools
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from ..base.arrays import Arrays
 from ..base.errors import InputError, NoClock
 from ..base.settings import Profile
 from ..data.bearing import Bearing
@@ -49,42 +52,60 @@ def _beside(models: Mapping[str, Any], usual: Mapping[str, Estimator]) -> dict[s
         if models.get(name) != baseline
     }
 
-# %% ../../nbs/13_benchmark.ipynb #2c827390
+# %% ../../nbs/13_benchmark.ipynb #8ca71552
+def _works_with_a_clock(job: Job) -> bool:
+    """Whether a job that failed on bearings with no times succeeds with made-up ones. Its outcome is thrown away."""
+    train, test = (
+        [replace(bearing, hours=np.arange(len(bearing), dtype=float)) for bearing in part]
+        for part in (job.split.train, job.split.test)
+    )
+    try:
+        outcomes([replace(job, split=replace(job.split, train=train, test=test))])
+    except Exception:  # the caller raises the first error
+        return False
+    return True
+
+
+def _outcomes_without_a_clock(jobs: Sequence[Job]) -> list[Arrays] | None:
+    """One model's outcomes, or None if it needs the times."""
+    try:
+        finished = outcomes(jobs)
+    except NoClock:
+        return None
+    except (TypeError, AttributeError, KeyError):  # a user's model may have met `hours` of None, or no `time_h`
+        if _works_with_a_clock(jobs[0]):
+            return None
+        raise
+    return finished if all("0/rul_fraction" in outcome for outcome in finished) else None
+
+# %% ../../nbs/13_benchmark.ipynb #650a8f49
 def _run_suite(
     study: Study, splits: Sequence[Split], models: Mapping[str, Any], required: bool
-) -> tuple[list[Job], list[Any], list[str]]:
+) -> tuple[list[Job], list[Arrays], list[str]]:
     """The jobs of one suite, their outcomes, and what was left out."""
-    name, clockless = splits[0].name, any(bearing.hours is None for bearing in (*splits[0].train, *splits[0].test))
-    jobs: list[Job] = []
-    finished: list[Any] = []
-    notes = []
-    for together in [{title: model} for title, model in models.items()] if clockless else [models]:
-        batch = study.jobs(together, splits)
-        try:
-            done = outcomes(batch)
-            if clockless and not all("0/rul_fraction" in outcome for outcome in done):
-                raise NoClock("it predicts only hours")
-        except (NoClock, TypeError, AttributeError, KeyError) as error:  # the last three: `hours` or `time_h` is absent
-            if not clockless or not (isinstance(error, NoClock) or "NoneType" in str(error) or "time_h" in str(error)):
-                raise
-            cause = (
-                "gives no clock, since its bearings share their end" if name == "ims" else "has a bearing with no times"
-            )
-            notes.append(f"{batch[0].model} needs a clock, and the suite {name} {cause}")
-            if required:
-                raise InputError(notes[-1] + ("" if name == "ims" else "; say --interval")) from error
-        else:
+    name, is_challenge = splits[0].name, splits[0].is_challenge
+    has_clock = all(bearing.hours is not None for bearing in (*splits[0].train, *splits[0].test))
+    jobs = study.jobs(models, splits) if has_clock else []
+    finished, notes = outcomes(jobs), []
+    for title, model in () if has_clock else models.items():
+        batch = study.jobs({title: model}, splits)
+        if done := _outcomes_without_a_clock(batch):
             jobs, finished = jobs + batch, finished + done
+            continue
+        cause = "gives no clock, since its bearings share their end" if name == "ims" else "has a bearing with no times"
+        notes.append(f"{title} needs a clock, and the suite {name} {cause}")
+        if required:
+            raise InputError(notes[-1] + ("" if name == "ims" else "; say --interval"))
 
     of_fractions = not finished or any("0/rul_fraction" in outcome for outcome in finished)
-    is_challenge = splits[0].is_challenge
+    of_hours = is_challenge or name == "hours" or any("0/rul_h" in outcome for outcome in finished)
     extra = study.jobs(_beside(models, baselines(splits[0])), splits) if of_fractions and not is_challenge else []
-    if is_challenge or name == "hours" or any("0/rul_h" in outcome for outcome in finished):
+    if of_hours and has_clock:
         enough = [split for split in splits if sum(bool(bearing.failed) for bearing in split.train) >= FEWEST_TO_FIT]
-        extra += [] if clockless else study.jobs(_beside(models, {"age_only": age_only_forest()}), enough)
+        extra += study.jobs(_beside(models, {"age_only": age_only_forest()}), enough)
     return extra + jobs, outcomes(extra) + finished, notes
 
-
+# %% ../../nbs/13_benchmark.ipynb #20106a66
 def benchmark(
     models: Mapping[str, Any] | Iterable[str],
     suites: str | Sequence[str] | None = None,
