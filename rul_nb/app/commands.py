@@ -175,7 +175,7 @@ def benchmark(args: Namespace) -> Result:
     result = {"summary": summary, "notes": list(results.notes)}
     return Result(result | {"latex": results.latex()}, results.latex()) if args.latex else Result(result, repr(results))
 
-# %% ../../nbs/internals/app/commands.ipynb #05cfa8de
+# %% ../../nbs/internals/app/commands.ipynb #9e2f322b
 def _judging(args: Namespace) -> dict[str, Any]:
     """The options of a verdict that were given, as `predict` and `fleet` take them."""
     from rul_nb.monitor.defects import as_geometry
@@ -187,7 +187,7 @@ def _judging(args: Namespace) -> dict[str, Any]:
 
 def predict(args: Namespace) -> Result:
     from rul_nb.app import monitor
-    from rul_nb.app.summary import reaches, record_of, summarise, write_csv
+    from rul_nb.app.summary import reaches, record_of, summarise, write_results
 
     judging, model_name = _judging(args), Path(args.model or "").name
     bearing = open_bearing(args.path, _options(args), growing=True)
@@ -195,7 +195,7 @@ def predict(args: Namespace) -> Result:
     refuse_overwriting([args.out, args.report], [*files_of(args.path, bearing), *models])
     prediction = monitor.predict(bearing, args.model, **judging)
     if args.out:
-        write_csv(prediction.table, args.out)
+        write_results(prediction.table, args.out)
     if args.report:
         from rul_nb.app.page import write_page
 
@@ -208,7 +208,7 @@ def predict(args: Namespace) -> Result:
 
 def fleet(args: Namespace) -> Result:
     from rul_nb.app.fleet import fleet as judge
-    from rul_nb.app.summary import reaches, write_csv
+    from rul_nb.app.summary import reaches, write_results
 
     outputs = [path for path in (args.out, args.report) if path]
     refuse_overwriting(outputs, [])
@@ -217,7 +217,7 @@ def fleet(args: Namespace) -> Result:
     snapshots = [file for folder in plant.inputs if replaced and folder.is_dir() for file in folder.rglob("*")]
     refuse_overwriting(outputs, [*plant.inputs, *snapshots])
     if args.out:
-        write_csv(plant.table, args.out)
+        write_results(plant.table, args.out)
     if args.report:
         plant.write_page(args.report)
     _tell(plant.notes_on_points())

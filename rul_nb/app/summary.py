@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['LEVEL_TITLES', 'CONDITIONS', 'date_text', 'when', 'hours_ago', 'level_unit', 'what_was_read', 'Summary', 'summarise',
-           'reaches', 'record_of', 'write_csv']
+           'reaches', 'record_of', 'write_results']
 
-# %% ../../nbs/internals/app/summary.ipynb #90addc0f
+# %% ../../nbs/internals/app/summary.ipynb #0f509488
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from .monitor import Prediction
 from .verdict import ACTIONS
 from ..base.arrays import Ints
 from ..base.errors import InputError
-from ..base.files import write_text
+from ..base.files import write_csv
 from ..data.bearing import Bearing
 from ..monitor.danger import duration_text, interval_text
 from ..monitor.defects import DEFECT_WORDS
@@ -216,14 +216,8 @@ def record_of(prediction: Prediction) -> dict[str, Any]:
     words = {"verdict": prediction.verdict, "notes": prediction.notes}
     return prediction.latest | {"reading_age_h": hours_ago(prediction.latest["last_reading"])} | words | scores
 
-# %% ../../nbs/internals/app/summary.ipynb #6bffba3b
-def _as_text(cell: Any) -> Any:
-    is_formula = isinstance(cell, str) and (cell.lstrip().startswith(("=", "+", "-", "@")) or cell[:1] in ("\t", "\r"))
-    return f"'{cell}" if is_formula else cell
-
-
-def write_csv(table: pd.DataFrame, path: str | Path) -> None:
-    """Write results for a spreadsheet, with an apostrophe before any text that it would take for a formula."""
-    texts = {name: table[name].map(_as_text) for name in table if table[name].dtype.kind in "OU"}
+# %% ../../nbs/internals/app/summary.ipynb #a06174a8
+def write_results(table: pd.DataFrame, path: str | Path) -> None:
+    """Write the rows of a prediction or a fleet as CSV. Where no alarm stands, its cell is empty."""
     alarm = table.alarm.astype("Int64")
-    write_text(path, table.assign(**texts, alarm=alarm.mask(alarm == 0)).to_csv(index=False, lineterminator="\n"))
+    write_csv(path, table.assign(alarm=alarm.mask(alarm == 0)))

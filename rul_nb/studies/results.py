@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['HEADLINE_METRICS', 'Scored', 'Results', 'tabulate', 'run_jobs']
 
-# %% ../../nbs/internals/studies/results.ipynb #4c5e3f40
+# %% ../../nbs/internals/studies/results.ipynb #fe971a44
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ import pandas as pd
 
 from ..base.arrays import Arrays, Ints
 from ..base.errors import InputError
-from ..base.files import write_text
+from ..base.files import write_csv, write_text
 from ..data.bearing import Bearing
 from ..data.publishers import OFFICIAL_RUL_SECONDS, TRUNCATED
 from ..evaluation.metrics import challenge_score, errors, fraction_interval_scores, hour_scores, ranking
@@ -78,7 +78,7 @@ def _score(job: Job, bearing: Bearing, prediction: pd.DataFrame) -> tuple[dict[s
         curve = curve.assign(**columns)
     return scores, curve
 
-# %% ../../nbs/internals/studies/results.ipynb #3b73b785
+# %% ../../nbs/internals/studies/results.ipynb #cfe385ca
 @dataclass(frozen=True, eq=False, repr=False)
 class Results:
     """What a benchmark measured. Printing it shows the `summary`."""
@@ -113,21 +113,11 @@ class Results:
             "losses": self.losses,
         }
         for name, table in tables.items():
-            write_text(Path(folder, f"{name}.csv").expanduser(), _as_csv(table))
+            write_csv(Path(folder, f"{name}.csv").expanduser(), table)
         write_text(Path(folder, "summary.tex").expanduser(), self.latex())
 
     def __repr__(self) -> str:
         return "\n".join([self.summary().to_string(na_rep="", float_format="{:.4f}".format), *self.notes])
-
-
-def _as_csv(table: pd.DataFrame) -> str:
-    """Names come from users' files, and a spreadsheet must not take one for a formula."""
-    names = {
-        name: table[name].str.replace(r"^(?=[=+@\t\r-])", "'", regex=True)
-        for name in ("model", "bearing")
-        if name in table
-    }
-    return str(table.assign(**names).to_csv(index=False, lineterminator="\n"))
 
 # %% ../../nbs/internals/studies/results.ipynb #ed7207bc
 def tabulate(jobs: Sequence[Job], finished: Sequence[Arrays], notes: Sequence[str] = ()) -> Results:
