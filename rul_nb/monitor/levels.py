@@ -20,7 +20,7 @@ from ..features.extractors import MIN_SAMPLES
 LEVELS = ("rms", "velocity", "envelope")
 G_IN_MM_PER_S2 = 9806.65
 
-# %% ../../nbs/14_monitor.ipynb #f4d10f0c
+# %% ../../nbs/14_monitor.ipynb #ee9ebb1d
 def _hann_power(centred: Floats) -> Floats:
     """The share of the mean square in each line of the spectrum."""
     window = np.hanning(len(centred))
@@ -33,7 +33,7 @@ def velocity_level(power: Floats, resolution_hz: float) -> float:
     band = (hertz >= max(10, 2 * resolution_hz)) & (hertz <= 1000)
     return G_IN_MM_PER_S2 * math.sqrt(np.sum(power[band] / (2 * np.pi * hertz[band]) ** 2))
 
-
+# %% ../../nbs/14_monitor.ipynb #03e3fc52
 def envelope_level(centred: Floats, fs: float | None) -> float:
     """The standard deviation of the envelope above 2,000 Hz, or above a fifth of the rate if that is lower."""
     count = len(centred)
@@ -43,7 +43,7 @@ def envelope_level(centred: Floats, fs: float | None) -> float:
     edge = len(envelope) // 20  # where the cut ends of loud tones ring
     return float(envelope[edge:-edge].std())
 
-# %% ../../nbs/14_monitor.ipynb #cde8521e
+# %% ../../nbs/14_monitor.ipynb #b45cd7d1
 SENSOR_FAULTS = {
     "frozen": "the value is frozen",
     "hum": "the signal is only mains hum",
@@ -63,7 +63,7 @@ def without_padding(samples: Floats) -> Floats:
     padding = zero & (np.bincount(run)[run] >= 32)
     return samples if padding.all() or zero[~padding].mean() > 0.2 else samples[~padding]
 
-
+# %% ../../nbs/14_monitor.ipynb #074df1b9
 def settling_slope(samples: Floats) -> Floats | None:
     """The slow drift of a sensor that has just been powered, if it runs one way and is large beside the vibration."""
     size = len(samples) // 64
@@ -88,7 +88,7 @@ def is_clipped(samples: Floats) -> bool:
                 return True
     return False
 
-
+# %% ../../nbs/14_monitor.ipynb #a74d87d6
 def is_hum(power: Floats, resolution_hz: float) -> bool:
     """Whether nearly all of a Hann-windowed spectrum lies on the harmonics of 50 or 60 Hz.
 
