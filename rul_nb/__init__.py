@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/internals/package.ipynb #7b23b1e5
+# %% ../nbs/internals/package.ipynb #666d07a0
 from importlib import import_module as _import_module
 from typing import Any as _Any
 
@@ -29,7 +29,7 @@ _HOMES = {
     "predict": "app.monitor",
     "Monitor": "app.monitor",
     "fleet": "app.fleet",
-    "diagnose": "monitor.defects",
+    "diagnose": "app.diagnosis",
     "InputError": "base.errors",
 }
 __all__ = list(_HOMES)

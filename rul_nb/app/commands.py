@@ -175,7 +175,7 @@ def benchmark(args: Namespace) -> Result:
     result = {"summary": summary, "notes": list(results.notes)}
     return Result(result | {"latex": results.latex()}, results.latex()) if args.latex else Result(result, repr(results))
 
-# %% ../../nbs/internals/app/commands.ipynb #9e2f322b
+# %% ../../nbs/internals/app/commands.ipynb #bb552f81
 def _judging(args: Namespace) -> dict[str, Any]:
     """The options of a verdict that were given, as `predict` and `fleet` take them."""
     from rul_nb.monitor.defects import as_geometry
@@ -228,9 +228,9 @@ def fleet(args: Namespace) -> Result:
 
 
 def diagnose(args: Namespace) -> Result:
-    from rul_nb.monitor import defects
+    from rul_nb.app.diagnosis import diagnose as examine
 
-    diagnosis = defects.diagnose(args.path, args.rpm, " ".join(args.geometry), _options(args))
+    diagnosis = examine(args.path, args.rpm, " ".join(args.geometry), _options(args))
     _tell(diagnosis.notes)
     lines = [diagnosis.verdict]
     if diagnosis.examination:

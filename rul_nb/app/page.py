@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Section', 'level_chart', 'sparkline', 'View', 'view_of', 'render', 'page', 'write_page']
 
-# %% ../../nbs/internals/app/page.ipynb #577bf0cd
+# %% ../../nbs/internals/app/page.ipynb #1450f969
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -16,6 +16,7 @@ import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from .charts import Axis, Chart, date_axis, day_numbers, number_axis
+from .diagnosis import evidence_in_words, examination_notes, leading_part
 from .monitor import Prediction
 from .summary import LEVEL_TITLES, Summary, level_unit, summarise, when
 from ..base.arrays import Floats
@@ -136,7 +137,7 @@ def _time_left_section(prediction: Prediction) -> Section | None:
     how = "Each forecast knew only the readings up to it. Plan by the early end of the interval."
     return Section("The time left", [], charts, " ".join([how, *sentences])) if charts else None
 
-# %% ../../nbs/internals/app/page.ipynb #8efd8a13
+# %% ../../nbs/internals/app/page.ipynb #bd493098
 def _envelope_chart(spectra: defects.Spectra, highest_hz: float, title: str) -> Chart:
     shown = spectra.hertz <= highest_hz
     hertz, heights = spectra.hertz[shown], spectra.envelopes[0, shown]
@@ -158,15 +159,15 @@ def _defect_section(prediction: Prediction, running: list[int], fs: float) -> Se
     if not examined:
         return None
     index, examination = examined.popitem()
-    part = named or defects.leading_part(examination)
+    part = named or leading_part(examination)
     found, words = examination.evidence[part], defects.DEFECT_WORDS[part]
     if named:
-        sentences = [f"The defect is on the {words}. {defects.evidence_in_words(examination, part)}"]
+        sentences = [f"The defect is on the {words}. {evidence_in_words(examination, part)}"]
     else:
         sentences = [
             f"No defect is named. The cursors show where the {words}, which comes nearest, would have its peaks."
         ]
-    sentences += defects.examination_notes(examination, len(source[index]) / fs * examination.rpm / 60, fs)
+    sentences += examination_notes(examination, len(source[index]) / fs * examination.rpm / 60, fs)
     title = f"Envelope spectrum of {when(source, index)}, with the harmonics of the {words}"
     chart = _envelope_chart(examination.spectra.only(found.band), 3.6 * found.expected_hz, title)
     for harmonic, height in enumerate(found.harmonics, 1):

@@ -8,33 +8,24 @@ __all__ = ['DEFECT_WORDS', 'DEFECTS', 'POINTS_PER_LINE', 'HARMONICS', 'SPEED_TOL
            'as_geometry', 'amplitude_spectrum', 'Band', 'listening_bands', 'squared_envelopes', 'over_floor', 'Spectra',
            'envelope_spectra', 'harmonic_heights', 'family_scores', 'strongest_families', 'shaft_line', 'measured_rpm',
            'machine_cause', 'stronger_family', 'other_speed', 'Evidence', 'Examination', 'weigh', 'examine',
-           'name_defect', 'cannot_resolve', 'defect_scores', 'draw_evidence', 'leading_part', 'evidence_in_words',
-           'Diagnosis', 'examination_notes', 'diagnose', 'DefectScores', 'bearing_defect_scores', 'confirm_defects']
+           'name_defect', 'cannot_resolve', 'defect_scores', 'DefectScores', 'bearing_defect_scores', 'confirm_defects']
 
-# %% ../../nbs/15_defects.ipynb #c0fc7d91
+# %% ../../nbs/15_defects.ipynb #30ab5024
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import fft, ndimage
 
-from ..base.arrays import Floats, as_series
+from ..base.arrays import Floats
 from ..base.errors import InputError
 from ..data.bearing import Bearing
-from ..data.options import Options
-from ..data.sources import open_bearing, open_recording
-from .levels import BLINDING_FAULTS, SENSOR_FAULTS, WatchedLevels, without_padding
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-# %% ../../nbs/15_defects.ipynb #8801f7a7
+# %% ../../nbs/15_defects.ipynb #f457a36e
 DEFECT_WORDS = {
     "outer_race": "outer race",
     "inner_race": "inner race",
@@ -74,7 +65,7 @@ class Geometry:
             "cage": cage,
         }
 
-
+# %% ../../nbs/15_defects.ipynb #4ff9fc18
 def as_geometry(geometry: Geometry | Sequence[float] | str) -> Geometry:
     """A geometry from its three or four numbers, which may be written out in one text."""
     if isinstance(geometry, Geometry):
@@ -97,7 +88,7 @@ def amplitude_spectrum(x: Floats, fs: float, points_per_line: int = 1) -> tuple[
     centred = x - x.mean(axis=-1, keepdims=True)
     return fft.rfftfreq(length, 1 / fs), 2 * np.abs(fft.rfft(centred * window, length)) / window.sum()
 
-# %% ../../nbs/15_defects.ipynb #6e3cc0f5
+# %% ../../nbs/15_defects.ipynb #e2b3e543
 @dataclass(frozen=True)
 class Band:
     """A range of frequencies in which to listen for strikes."""
@@ -113,7 +104,7 @@ def listening_bands(fs: float, least_width_hz: float) -> list[Band]:
     edges = [(fs / 32, fs / 2), *((top / 2, top) for top in tops.tolist() if top / 2 >= least_width_hz)]
     return [Band(low, high, whitened) for whitened in (False, True) for low, high in edges]
 
-
+# %% ../../nbs/15_defects.ipynb #62731664
 def _tapered(values: NDArray[Any], share: float) -> NDArray[Any]:
     """The values, faded in and out over this share of their length. A sharp edge would ring through the transform."""
     fade = np.sin(np.linspace(0, np.pi / 2, round(share * len(values)) + 2)[1:-1]) ** 2
@@ -145,7 +136,7 @@ def squared_envelopes(x: Floats, fs: float, bands: Sequence[Band], lines: int) -
         envelopes.append(fft.irfft(fft.rfft(_without_knocks(power))[:lines], 2 * lines))
     return np.array(envelopes)
 
-# %% ../../nbs/15_defects.ipynb #eecee497
+# %% ../../nbs/15_defects.ipynb #211354e3
 def over_floor(amplitude: Floats) -> Floats:
     """Each point of an interpolated spectrum over the median of the 51 lines around it."""
     floor = ndimage.median_filter(amplitude[::POINTS_PER_LINE], 51, mode="mirror")
@@ -175,7 +166,7 @@ class Spectra:
         """The spectra with this band alone."""
         return replace(self, envelopes=self.envelopes[[self.bands.index(band)]], bands=[band])
 
-
+# %% ../../nbs/15_defects.ipynb #79dc2edf
 def envelope_spectra(x: Floats, fs: float, highest_hz: float, piece_s: float) -> Spectra:
     """The spectra up to `highest_hz`.
 
@@ -249,7 +240,7 @@ def measured_rpm(spectra: Spectra, rpm: float) -> float | None:
             return 60 * shaft_hz
     return None
 
-# %% ../../nbs/15_defects.ipynb #311e1445
+# %% ../../nbs/15_defects.ipynb #11e87e6c
 def _is_multiple(rate_hz: float, base_hz: float, spectra: Spectra) -> bool:
     """Whether a rate is a whole multiple of `base_hz`, as nearly as that can be measured."""
     multiple = max(1, round(rate_hz / base_hz))
@@ -268,7 +259,7 @@ def machine_cause(spectra: Spectra, rate_hz: float, shaft_hz: float) -> str:
             return f"a multiple of {mains_hz} Hz mains"
     return ""
 
-
+# %% ../../nbs/15_defects.ipynb #d870a712
 def stronger_family(spectra: Spectra, band: Band, rate_hz: float, score: float, shaft_hz: float) -> str:
     """How another family explains this one, as its sideband or its harmonic; empty if none does."""
     for rival_hz, _ in strongest_families(spectra.only(band), shaft_hz / 2, 1.2 * score):
@@ -291,7 +282,7 @@ def other_speed(spectra: Spectra, rate_hz: float, shaft_hz: float, geometry: Geo
             return f"the {DEFECT_WORDS[part]} at {60 * fitting_hz:.0f} rpm, where the shaft seems to turn"
     return ""
 
-# %% ../../nbs/15_defects.ipynb #a6981617
+# %% ../../nbs/15_defects.ipynb #54312482
 CLEAR_SCORE = {"outer_race": 6.0, "inner_race": 13.0, "rolling_element": 8.0, "cage": 10.0}
 LEAST_TURNS, ENOUGH_TURNS, PIECE_TURNS = 6, 20, 64
 
@@ -322,7 +313,7 @@ class Examination:
         """The score of each of `DEFECTS`, which is 0 where something else explains it."""
         return np.array([0 if found.other_cause else found.score for found in self.evidence.values()])
 
-
+# %% ../../nbs/15_defects.ipynb #8e325cc0
 def weigh(spectra: Spectra, part: str, rpm: float, geometry: Geometry, shaft_hz: float, measured: bool) -> Evidence:
     """The evidence for one part near its rate at `rpm`. What the shaft explains is judged at `shaft_hz`."""
     expected = geometry.fault_frequencies(rpm)
@@ -352,7 +343,7 @@ def weigh(spectra: Spectra, part: str, rpm: float, geometry: Geometry, shaft_hz:
         )
     return Evidence(expected_hz, rate_hz, score, heights, band, cause)
 
-
+# %% ../../nbs/15_defects.ipynb #73895467
 def examine(samples: Floats, fs: float, rpm: float, geometry: Geometry) -> Examination:
     """Weigh the evidence in a recording that is long and fast enough."""
     fastest_hz = max(geometry.fault_frequencies(rpm).values())
@@ -398,192 +389,7 @@ def defect_scores(samples: Floats, fs: float, rpm: float, geometry: Geometry) ->
         return np.full(len(DEFECTS), np.nan)
     return examine(samples, fs, rpm, geometry).scores
 
-# %% ../../nbs/15_defects.ipynb #c710d98d
-def draw_evidence(ax: "Axes", examination: Examination, part: str) -> None:
-    """Draw the envelope spectrum in which `part` scores best, with a labelled cursor above each harmonic."""
-    from rul_nb.base.style import BLUE, RED
-
-    found = examination.evidence[part]
-    spectra = examination.spectra.only(found.band)
-    shown = spectra.hertz <= (8.5 if part == "cage" else 3.5) * found.expected_hz
-    top = max(float(spectra.envelopes[0, shown].max()), 2 * CLEAR_SCORE[part])
-    ax.plot(spectra.hertz[shown], spectra.envelopes[0, shown], color=BLUE, lw=0.9)
-    for harmonic, height in zip(HARMONICS, found.harmonics, strict=True):
-        hertz = harmonic * found.found_hz
-        ax.plot([hertz, hertz], [height + 0.05 * top, 1.08 * top], color=RED, lw=0.8, linestyle=":")
-        ax.plot(hertz, 1.1 * top, marker="v", color=RED, markersize=5)
-        ax.text(hertz, 1.16 * top, f"{harmonic}×\n{hertz:.0f} Hz", color=RED, ha="center", va="bottom")
-    ax.set(xlim=(0, spectra.hertz[shown][-1]), ylim=(0, 1.55 * top))
-    ax.set(xlabel="Envelope frequency (Hz)", ylabel="Times the noise floor")
-
-
-def leading_part(examination: Examination) -> str:
-    """The part that is named, or else the one that comes nearest to it."""
-    nearness = examination.scores / list(CLEAR_SCORE.values())
-    return name_defect(examination.scores) or DEFECTS[int(nearness.argmax())]
-
-
-def evidence_in_words(examination: Examination, part: str) -> str:
-    """What shows a defect of this part, in a sentence."""
-    found = examination.evidence[part]
-    first, second, third = (f"{height:.0f}" for height in found.harmonics)
-    return (
-        f"Strikes repeat at {found.found_hz:.1f} Hz, where the {DEFECT_WORDS[part]} would give "
-        f"{found.expected_hz:.1f} Hz at {examination.rpm:.0f} rpm; "
-        f"their three harmonics stand {first}, {second} and {third} times above the noise."
-    )
-
-# %% ../../nbs/15_defects.ipynb #f10f746f
-@dataclass(frozen=True, eq=False, repr=False)
-class Diagnosis:
-    """The defect in one recording, and the evidence."""
-
-    source: Bearing  # with the channel that decided
-    examination: Examination | None  # None if the recording cannot show a defect
-    notes: list[str]
-
-    @property
-    def defect(self) -> str | None:
-        return name_defect(self.examination.scores) if self.examination else None
-
-    @property
-    def verdict(self) -> str:
-        if not self.examination:
-            return "Cannot tell: this recording could not show a defect, so it does not clear the bearing."
-        if not self.defect:
-            return "No bearing defect is named: no part's rate stands out clearly and without another cause."
-        return f"Defect of the {DEFECT_WORDS[self.defect]}. {evidence_in_words(self.examination, self.defect)}"
-
-    def __repr__(self) -> str:
-        return "\n".join([self.verdict, *self.notes])
-
-    @property
-    def table(self) -> pd.DataFrame:
-        """A row for each part: its rate, its score, the score that would name it, and any other cause."""
-        rows = {
-            DEFECT_WORDS[part]: [found.expected_hz, found.found_hz, found.score, CLEAR_SCORE[part], found.other_cause]
-            for part, found in (self.examination.evidence if self.examination else {}).items()
-        }
-        return pd.DataFrame.from_dict(rows, "index", columns=["Expected Hz", "Found Hz", "Score", "Needs", "May be"])
-
-    def record(self) -> dict[str, Any]:
-        """Everything as plain values, as `rul-nb diagnose --json` prints it."""
-        source, examination = self.source, self.examination
-        evidence = examination.evidence if examination else {}
-        return {
-            "name": source.name,
-            "channel": source.channels[0].name,
-            "unit": source.unit,
-            "fs": source.fs,
-            "defect": self.defect,
-            "resolved": examination is not None,
-            "measured_rpm": examination.rpm if examination and examination.speed_was_measured else None,
-            "evidence": {part: asdict(found) | {"clear_score": CLEAR_SCORE[part]} for part, found in evidence.items()},
-            "verdict": self.verdict,
-            "notes": self.notes,
-        }
-
-    def plot(self) -> "Figure":
-        """The envelope spectrum, with the harmonics of the part that is named or comes nearest."""
-        from rul_nb.base.style import panels
-
-        if not self.examination:
-            raise InputError(self.notes[-1])
-        figure, (ax,) = panels(1, 1, width=8.4, height=3)
-        part = leading_part(self.examination)
-        draw_evidence(ax, self.examination, part)
-        ax.set_title(f"Cursors at the rate of the {DEFECT_WORDS[part]}, which is {'' if self.defect else 'not '}named")
-        return figure
-
-
-def examination_notes(examination: Examination, turns: float, fs: float) -> list[str]:
-    """What an analyst should know before trusting a name, or the lack of one."""
-    spectra, shaft_hz, notes = examination.spectra, examination.rpm / 60, []
-    if name_defect(examination.scores):
-        if not examination.speed_was_measured:
-            notes.append("The shaft shows no peak of its own at the stated speed, so the name rests on that speed.")
-        return notes
-    for part, found in examination.evidence.items():
-        if found.other_cause and found.score >= CLEAR_SCORE[part]:
-            near = f"The peaks at {found.found_hz:.4g} Hz lie near the rate of the {DEFECT_WORDS[part]}"
-            notes.append(f"{near}, but may be {found.other_cause}.")
-    families = strongest_families(spectra, 1.5 * shaft_hz, 2 * VISIBLE)
-    if families and not machine_cause(spectra, families[0][0], shaft_hz):
-        rate_hz, advice = families[0][0], "Check the speed and the geometry, and the machine's other bearings."
-        for part, found in examination.evidence.items():
-            if abs(found.found_hz / rate_hz - 1) < 0.005 and not found.other_cause:
-                advice = f"That fits the {DEFECT_WORDS[part]}, but is too faint to name; measure again soon."
-        notes.append(
-            f"Something strikes at {rate_hz:.4g} Hz, {rate_hz / shaft_hz:.2f} times the shaft's speed. {advice}"
-        )
-    if turns < ENOUGH_TURNS:
-        notes.append(f"The recording holds only {turns:.0f} turns of the shaft, so a defect may be missed.")
-    if fs < 5000:
-        notes.append(f"Strikes mostly ring above {fs / 2:g} Hz, which was not recorded, so a defect may be missed.")
-    return notes
-
-# %% ../../nbs/15_defects.ipynb #498b9fff
-def _diagnose_channel(source: Bearing, rpm: float, geometry: Geometry) -> Diagnosis:
-    samples, fs = as_series(source[-1], source.name), source.fs
-    if not fs:
-        raise InputError(f"{source.name}: the sampling rate is not known; say --fs")
-    problem, notes = cannot_resolve(len(without_padding(samples)), fs, rpm, geometry), list(source.notes)
-    if not problem:
-        levels = WatchedLevels(fs)
-        found = dict(zip(levels.columns, levels(samples[None])[0], strict=True))
-        problem = next((SENSOR_FAULTS[fault] for fault in BLINDING_FAULTS if found[fault]), "")
-        notes += [f"Check the sensor: {SENSOR_FAULTS[fault]}." for fault in ("clipping", "padding") if found[fault]]
-    if problem:
-        return Diagnosis(source, None, [*notes, f"No defect can be seen: {problem}."])
-    samples = without_padding(samples)
-    examination = examine(samples, fs, rpm, geometry)
-    return Diagnosis(source, examination, notes + examination_notes(examination, len(samples) / fs * rpm / 60, fs))
-
-
-def _strength(diagnosis: Diagnosis) -> tuple[bool, float]:
-    return diagnosis.defect is not None, float(diagnosis.examination.scores.max()) if diagnosis.examination else -1.0
-
-
-def diagnose(
-    recording: Any,
-    rpm: float | None = None,
-    geometry: Geometry | Sequence[float] | str = "",
-    options: Options | None = None,
-    **reading: Any,
-) -> Diagnosis:
-    """Name the bearing defect in one recording. It needs no baseline, and names nothing when it is unsure.
-
-    Args:
-        recording: A waveform file, or an array of samples. Of a `Bearing`, the latest snapshot is taken.
-            With several channels, the one with the clearest evidence decides.
-        rpm: The shaft's speed, to within about 3%, unless the recording holds it.
-        geometry: The number of rolling elements, their diameter, the pitch diameter, and optionally the contact angle.
-        options: What the file does not say. Its fields may be given as keywords too, such as `fs=25_600`.
-
-    Returns:
-        A `Diagnosis`. Its `defect` is "outer_race", "inner_race", "rolling_element", "cage" or None; see also its
-        `verdict`, `notes`, `record()` and `plot()`.
-
-    Example:
-        >>> from rul_nb.data.simulate import Simulation
-        >>> samples = Simulation(samples=25_600, fault_hz=107.5)(350)
-        >>> rul.diagnose(samples, rpm=1800, geometry=(9, 7.94, 39.04), fs=25_600).defect
-        'outer_race'
-    """
-    if unknown := sorted(set(reading) - set(vars(Options()))):
-        raise InputError(f"there is no option '{unknown[0]}'; there are {', '.join(vars(Options()))}")
-    dimensions, options = as_geometry(geometry), replace(options or Options(), **reading)
-    source = (
-        open_bearing(recording, options)[-1:] if isinstance(recording, Bearing) else open_recording(recording, options)
-    )
-    if rpm is None and source.rpm is not None:
-        rpm = float(source.rpm[-1])
-    if rpm is None or not 0 < rpm < math.inf:
-        raise InputError(f"{source.name}: say the shaft's speed with --rpm, as a positive number")
-    channels = [replace(source, channels=(channel,)) for channel in source.channels]
-    return max((_diagnose_channel(channel, rpm, dimensions) for channel in channels), key=_strength)
-
-# %% ../../nbs/15_defects.ipynb #da12b2bd
+# %% ../../nbs/15_defects.ipynb #d649bd15
 CONFIRMING_SNAPSHOTS = 5
 
 
@@ -612,7 +418,7 @@ def bearing_defect_scores(bearing: Bearing, rpm: ArrayLike, geometry: Geometry, 
     (table,) = source.extract(DefectScores(source.fs, float(speeds[0]), geometry)).values()
     return np.asarray(table.mask(table < 0), float)
 
-
+# %% ../../nbs/15_defects.ipynb #7d10a339
 def confirm_defects(scores: Floats, recent: Floats | None = None) -> tuple[list[str | None], Floats]:
     """The defect that stands at each snapshot, and the `recent` scores to pass with the snapshots that follow.
 
