@@ -17,15 +17,14 @@ from rul_nb.features.extractors import LEVEL_NAMES, BandFeatures
 from rul_nb.monitor.danger import (
     crossing_examples,
     danger_record,
-    duration_text,
     fit_regression,
-    interval_text,
     time_to_danger,
 )
 from rul_nb.monitor.forecast import FEATURE_RECIPE, Degradation, Forest, age_only_forest
 from rul_nb.monitor.growth import follow_rise
 from rul_nb.monitor.inputs import follow_inputs
 from rul_nb.monitor.quantile_forest import grow_forest
+from rul_nb.monitor.wording import duration_text, interval_text
 from rul_nb.studies import monitoring
 
 DANGER = ["danger_low_h", "danger_h", "danger_high_h"]

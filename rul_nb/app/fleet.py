@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['READING', 'JUDGING', 'DIMENSIONS', 'NAME_WORDS', 'OTHER_WORDS', 'Point', 'Fleet', 'fleet']
 
-# %% ../../nbs/internals/app/fleet.ipynb #e68b0160
+# %% ../../nbs/internals/app/fleet.ipynb #4785edb1
 import difflib
 import math
 import os
@@ -33,8 +33,8 @@ from ..data.options import Options
 from ..data.sources import open_bearing, read_settings, split_table
 from ..data.tables import TABLE_SUFFIXES
 from ..estimators import load_model
-from ..monitor.danger import duration_text
 from ..monitor.rule import SEVERITIES
+from ..monitor.wording import duration_text
 
 # %% ../../nbs/internals/app/fleet.ipynb #768d1bd3
 READING = {option.name: option.metadata.get("type", str) for option in fields(Options)}

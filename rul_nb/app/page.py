@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Section', 'level_chart', 'sparkline', 'View', 'view_of', 'render', 'page', 'write_page']
 
-# %% ../../nbs/internals/app/page.ipynb #1450f969
+# %% ../../nbs/internals/app/page.ipynb #7354fd89
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -23,7 +23,8 @@ from ..base.arrays import Floats
 from ..base.files import ASSETS, write_text
 from ..data.bearing import Bearing
 from ..monitor import defects
-from ..monitor.danger import danger_record, duration_text
+from ..monitor.danger import danger_record
+from ..monitor.wording import duration_text
 
 # %% ../../nbs/internals/app/page.ipynb #ba05d856
 @dataclass(frozen=True)

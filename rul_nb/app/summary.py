@@ -6,7 +6,7 @@
 __all__ = ['LEVEL_TITLES', 'CONDITIONS', 'date_text', 'when', 'hours_ago', 'level_unit', 'what_was_read', 'Summary', 'summarise',
            'reaches', 'record_of', 'write_results']
 
-# %% ../../nbs/internals/app/summary.ipynb #0f509488
+# %% ../../nbs/internals/app/summary.ipynb #2371f352
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,9 +20,9 @@ from ..base.arrays import Ints
 from ..base.errors import InputError
 from ..base.files import write_csv
 from ..data.bearing import Bearing
-from ..monitor.danger import duration_text, interval_text
 from ..monitor.defects import DEFECT_WORDS
 from ..monitor.rule import SEVERITIES
+from ..monitor.wording import duration_text, interval_text
 
 LEVEL_TITLES = {"rms": "RMS", "envelope": "High-frequency envelope", "velocity": "Velocity"}
 CONDITIONS = {

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Row', 'LEVEL_WORDS', 'ACTIONS', 'action', 'verdict', 'notes']
 
-# %% ../../nbs/internals/app/verdict.ipynb #543bf947
+# %% ../../nbs/internals/app/verdict.ipynb #28e94192
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,9 @@ import pandas as pd
 from ..base.arrays import Flags
 from ..data.bearing import Bearing
 from ..monitor import rule
-from ..monitor.danger import duration_text, interval_text
 from ..monitor.defects import DEFECT_WORDS
 from ..monitor.watch import ISO_ALERT, SENSOR_WORDS, Watched
+from ..monitor.wording import duration_text, interval_text
 
 Row = dict[str, Any]
 LEVEL_WORDS = {"rms": "the RMS", "velocity": "the velocity", "envelope": "the high-frequency envelope"}

@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['CALIBRATION', 'MEDIAN_AND_BOUNDS', 'CHANCES', 'EXAMPLES_PER_LEVEL', 'DANGER_MULTIPLES', 'danger_inputs',
            'failure_inputs', 'Regression', 'crossing_examples', 'failure_examples', 'examples_of', 'weighted_quantiles',
-           'fit_regression', 'time_to_danger', 'duration_text', 'interval_text', 'record_text', 'danger_record']
+           'fit_regression', 'time_to_danger', 'danger_record']
 
-# %% ../../nbs/16_time_left.ipynb #3553ffb3
+# %% ../../nbs/16_time_left.ipynb #27ff9a0a
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -20,6 +20,7 @@ import pandas as pd
 from ..base.arrays import Arrays, Flags, Floats, Ints
 from ..base.files import ASSETS
 from .growth import Records, follow_growth, follow_rise
+from .wording import record_text
 
 CALIBRATION = ASSETS / "danger.json"
 MEDIAN_AND_BOUNDS = (0.5, 0.05, 0.95)
@@ -173,36 +174,7 @@ def time_to_danger(
             table[3, ahead] = regression.chance_of_more(inputs, growth["climb_h"], until_h - hours[ahead])
     return dict(zip(names, table, strict=True)), memory
 
-# %% ../../nbs/16_time_left.ipynb #cc375494
-def duration_text(hours: float) -> str:
-    """A duration in the unit that suits it, to about two figures: "40 minutes", "13 hours", "9 days"."""
-    units = (("year", 8766.0, 2), ("month", 730.5, 3), ("day", 24.0, 2), ("hour", 1.0, 1.5), ("minute", 1 / 60, 1))
-    for unit, size, fewest in units:
-        if hours >= fewest * size:
-            count = hours / size
-            rounded = round(2 * count) / 2 if count < 10 and unit != "minute" else round(float(f"{count:.2g}"))
-            return f"1 {unit}" if rounded == 1 else f"{rounded:,g} {unit}s"
-    return "under a minute"
-
-
-def interval_text(low_h: float, median_h: float, high_h: float) -> str:
-    """A forecast in words, with the early bound first."""
-    early = f"at least {duration_text(low_h)}" if low_h >= 1 / 60 else "perhaps no time at all"
-    return f"{early}, most likely {duration_text(median_h)} (up to {duration_text(high_h)})"
-
-
-def record_text(where: str, scores: Mapping[str, float]) -> str:
-    """How a forecast did, as a sentence. A file of model format 1 holds no bias."""
-    held = (
-        f"On {where}, the 90% interval held {scores['coverage']:.0%} of the time, "
-        f"and its late end was {scores['interval_ratio']:.0f} times its early end."
-    )
-    late = f" In the last tenth of life it held {scores['coverage_last_tenth']:.0%} of the time"
-    if "bias_last_tenth" in scores:
-        late += f", and the median was {scores['bias_last_tenth']:.1f} times the true time"
-    return f"{held}{late}."
-
-
+# %% ../../nbs/16_time_left.ipynb #5f0d7afb
 def danger_record() -> str:
     """How the time to the danger level did on public bearings that it had not been fitted to."""
     return " ".join(record_text(where, scores) for where, scores in _shipped()[1].items())

@@ -8,7 +8,7 @@ __all__ = ['MIN_FAILURES', 'FEWEST_TO_FIT', 'FEATURE_RECIPE', 'RECIPES', 'OLDEST
            'History', 'history', 'Prognosis', 'folds', 'fit_prognosis', 'enough_failures', 'held_out_scores',
            'typical_scores', 'HoursEstimator', 'Forest', 'age_only_forest', 'forest_from_format_1', 'Degradation']
 
-# %% ../../nbs/internals/monitor/forecast.ipynb #af9d7a72
+# %% ../../nbs/internals/monitor/forecast.ipynb #248c18a2
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Self
@@ -23,12 +23,13 @@ from ..data.publishers import LEARNING_SET, PHM2012_LIVES
 from ..evaluation.estimator import Estimator, as_bearings, shared_channel
 from ..evaluation.metrics import QUANTILES, challenge_score, hour_scores
 from ..features.extractors import BANDS, LEVEL_NAMES
-from .danger import Regression, examples_of, failure_examples, failure_inputs, fit_regression, record_text
+from .danger import Regression, examples_of, failure_examples, failure_inputs, fit_regression
 from .growth import GROWTH, follow_growth, is_degrading
 from .inputs import CONDITIONS, follow_inputs, follow_recipe_1
 from .levels import LEVELS
 from .quantile_forest import QuantileForest, grow_forest
 from .watch import watch
+from .wording import record_text
 
 MIN_FAILURES = 4
 FEWEST_TO_FIT = 3  # what is left of those when one is held out
