@@ -29,7 +29,7 @@ class Result:
     text: str
     status: int = 0
 
-# %% ../../nbs/internals/app/commands.ipynb #c4fd06e8
+# %% ../../nbs/internals/app/commands.ipynb #4fbb4128
 def _options(args: Namespace) -> Options:
     return Options(**{field.name: getattr(args, field.name) for field in fields(Options)})
 
@@ -61,8 +61,10 @@ def _read_record(bearing: Bearing, notes: Iterable[str]) -> dict[str, Any]:
 
 def _one_channel(bearing: Bearing) -> list[str]:
     """The bearing's notes, for a command that reads one channel. The public data sets' is the horizontal one."""
+    from rul_nb.data.publishers import USUAL_CHANNEL
+
     first, *others = (channel.name for channel in bearing.channels)
-    if others and first != "horizontal":
+    if others and first != USUAL_CHANNEL:
         names = ", ".join([first, *others])
         raise InputError(f"{bearing.name} has {len(others) + 1} channels; choose one with --channel: {names}")
     return [*bearing.notes, *(f"The {name} channel is left out; --channel chooses it." for name in others)]

@@ -358,7 +358,7 @@ class Fleet:
         """Write the page to one self-contained file."""
         write_text(path, self.page())
 
-# %% ../../nbs/internals/app/fleet.ipynb #2aa1f3d0
+# %% ../../nbs/internals/app/fleet.ipynb #6e53cce9
 def _predict(
     name: str, source: Any, options: Options, load: Callable[[Any], Any], settings: dict[str, Any]
 ) -> Prediction:
@@ -384,7 +384,7 @@ def _judge(make: Callable[[], Prediction], model: Any) -> Point:
     summary = summarise(prediction, Path(model).name if isinstance(model, str | Path) else "")
     return Point(summary, record_of(prediction) | {"silent": False, "error": None}, make, interval_h)
 
-
+# %% ../../nbs/internals/app/fleet.ipynb #6032b61f
 def fleet(
     sources: Any,
     model: Any = None,

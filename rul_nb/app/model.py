@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['train']
 
-# %% ../../nbs/internals/app/model.ipynb #0707c9ff
+# %% ../../nbs/internals/app/model.ipynb #86e0fac2
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from pathlib import Path
@@ -14,12 +14,13 @@ from typing import Any
 from ..base.errors import InputError
 from ..data.bearing import Bearing
 from ..data.options import Options
+from ..data.publishers import USUAL_CHANNEL
 from ..data.sources import Source, open_bearing
 from ..estimators import estimator
 from ..evaluation.estimator import Estimator, refuse_repeats
 from ..monitor.forecast import Forest, enough_failures
 
-# %% ../../nbs/internals/app/model.ipynb #9cf55970
+# %% ../../nbs/internals/app/model.ipynb #efebf7fd
 def train(
     failed: Sequence[Source],
     running: Sequence[Source] = (),
@@ -53,7 +54,7 @@ def train(
     bearings += [replace(open_bearing(source, options, growing=True, **reading), failed=False) for source in running]
     if several := next((bearing for bearing in bearings if len(bearing.channels) > 1 and not bearing.dataset), None):
         names = [channel.name for channel in several.channels]
-        if not getattr(model, "channels", ()) and names[0] != "horizontal":
+        if not getattr(model, "channels", ()) and names[0] != USUAL_CHANNEL:
             raise InputError(
                 f"{several.name} has several channels; say which to train on with --channel: {', '.join(names)}"
             )

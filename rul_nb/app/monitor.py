@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['HOURS', 'Date', 'plain_row', 'Monitor', 'Prediction', 'predict']
 
-# %% ../../nbs/internals/app/monitor.ipynb #df9c289a
+# %% ../../nbs/internals/app/monitor.ipynb #d920acc3
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
@@ -24,6 +24,7 @@ from ..base.arrays import Arrays, as_series
 from ..base.errors import InputError
 from ..data.bearing import Bearing, Channel
 from ..data.options import Options
+from ..data.publishers import USUAL_CHANNEL
 from ..data.sources import Source, open_bearing
 from ..estimators import load_model, model_from_parts
 from ..evaluation.estimator import Estimator
@@ -142,7 +143,7 @@ def _dates(bearing: Bearing, option: str) -> Any:
 def _hours_between(earlier: np.datetime64, later: np.datetime64) -> float:
     return float((later - earlier) / np.timedelta64(1, "h"))
 
-# %% ../../nbs/internals/app/monitor.ipynb #7d1ee7a4
+# %% ../../nbs/internals/app/monitor.ipynb #7b8270e9
 def _samples(snapshot: Mapping[str, Any], channels: Any) -> list[Any]:
     return [snapshot[name] for name in channels]
 
@@ -160,14 +161,14 @@ def _prefixed(prefix: str, arrays: Arrays) -> Arrays:
 def _under(prefix: str, arrays: Arrays) -> Arrays:
     return {name.partition(":")[2]: array for name, array in arrays.items() if name.startswith(f"{prefix}:")}
 
-
+# %% ../../nbs/internals/app/monitor.ipynb #f587e62e
 def _follow_model(model: Estimator, snapshots: Bearing, memory: Arrays) -> tuple[pd.DataFrame, Arrays]:
     """The model's rows. One that reads a single channel gets the one that it was trained on, or else each in turn.
 
     Then the channel with the least life left decides.
     """
     names = [channel.name for channel in snapshots.channels]
-    if model.reads_one_channel and (trained_on := model.record.get("channel", "horizontal")) in names:
+    if model.reads_one_channel and (trained_on := model.record.get("channel", USUAL_CHANNEL)) in names:
         snapshots, names = snapshots.channel(trained_on), [trained_on]
     if len(names) == 1 or not model.reads_one_channel:
         if reason := model.mismatch(snapshots):
@@ -183,7 +184,7 @@ def _follow_model(model: Estimator, snapshots: Bearing, memory: Arrays) -> tuple
     least = np.nan_to_num(values[:, :, 0], nan=np.inf).argmin(axis=0)  # the first column is the prediction itself
     return pd.DataFrame(values[least, np.arange(len(snapshots))], columns=tables[0].columns), remembered
 
-
+# %% ../../nbs/internals/app/monitor.ipynb #4f00ee0e
 class Monitor:
     """Follows one bearing live, in bounded memory. Its rows are those of `predict`.
 
@@ -423,7 +424,7 @@ class Prediction:
         """How the model's interval held on bearings that it had not seen, in sentences."""
         return self.model.track_record() if hasattr(self.model, "track_record") else []
 
-# %% ../../nbs/internals/app/monitor.ipynb #164e5de9
+# %% ../../nbs/internals/app/monitor.ipynb #20a0da79
 def _from_date(bearing: Bearing, since: Date) -> Bearing:
     """The new bearing that was fitted at this date."""
     earlier = int(np.searchsorted(_dates(bearing, "--since"), _as_date(since, "--since")))
@@ -450,7 +451,7 @@ def _setting_notes(source: Bearing, monitor: Monitor) -> list[str]:
         notes.append("The date of --until is not after the last reading, so p_until is no forecast.")
     return notes
 
-
+# %% ../../nbs/internals/app/monitor.ipynb #43a23fd5
 def predict(
     bearing: Source,
     model: Any = None,

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DATASETS', 'dataset_named', 'find_bearing', 'load_life', 'shipped_path', 'available', 'load_bearing']
 
-# %% ../../nbs/internals/data/catalog.ipynb #efe7cb28
+# %% ../../nbs/internals/data/catalog.ipynb #db428858
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from ..base.errors import InputError
 from ..base.files import ASSETS
 from ..base.settings import settings
 from .bearing import Bearing, Channel
-from .publishers import IMS, PHM2012, XJTU_SY, Dataset, group_of
+from .publishers import IMS, PHM2012, USUAL_CHANNEL, XJTU_SY, Dataset, group_of
 from ..features.extractors import KINDS
 from ..features.tables import read_table
 
@@ -56,7 +56,7 @@ def _named(life: Bearing, source: Dataset, bearing: str) -> Bearing:
         life = replace(life, rpm=np.full(len(life), float(rpm)), load=np.full(len(life), float(load)))
     return replace(life, name=bearing, dataset=source.name, failed=bearing not in source.survivors)
 
-# %% ../../nbs/internals/data/catalog.ipynb #b50e6d6a
+# %% ../../nbs/internals/data/catalog.ipynb #6b323c26
 def shipped_path(dataset: str, bearing: str, kind: str) -> Path:
     """Where the package keeps this table, if it has it."""
     return ASSETS / "features" / kind / dataset_named(dataset).name / f"{bearing}.parquet"
@@ -71,7 +71,7 @@ def _shipped(source: Dataset, bearing: str) -> Bearing:
     paths = {kind: shipped_path(source.name, bearing, kind) for kind in KINDS}
     stored = {kind: read_table(path)[0] for kind, path in paths.items() if path.is_file()}
     tables = {kind: table.drop(columns=["snapshot", "time_h"]) for kind, table in stored.items()}
-    channel = Channel(str(source.locate(bearing)[1] or "horizontal"), "g", source.fs, tables)
+    channel = Channel(str(source.locate(bearing)[1] or USUAL_CHANNEL), "g", source.fs, tables)
     hours = stored["bands"].time_h.to_numpy()
     return _named(Bearing(bearing, (channel,), range(len(hours)), hours=hours), source, bearing)
 
