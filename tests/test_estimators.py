@@ -228,6 +228,18 @@ def test_a_model_is_never_left_on_a_calm_channel_while_another_wears(name):
     assert rul.predict(axes, model).latest[column] > both[column].iloc[-1]
 
 
+@pytest.mark.parametrize("name", ["extra_trees", "forest"])
+def test_a_monitor_follows_the_channel_that_a_model_was_fitted_on(name):
+    def both(seed):
+        levels = {"horizontal": wearing(120, seed + 9, worn=0), "vertical": wearing(120, seed, worn=50)}
+        return rul.open_bearing(pd.DataFrame({"hours": np.arange(120.0)} | levels))
+
+    settings = {"columns": "level_rms", "labels": "linear"} if name == "extra_trees" else {}
+    model = rul.estimator(name, **settings).shortened(20).fit([both(seed).channel("vertical") for seed in range(4)])
+    alone = model.predict(both(4).channel("vertical")).iloc[:, 0]
+    np.testing.assert_allclose(rul.predict(both(4), model).table[alone.name], alone)
+
+
 def test_the_onset_of_a_trend_does_not_depend_on_the_unit_in_its_header():
     rms = rul.load_bearing("phm2012", "Bearing1_3").features().rms.astype(float)
     in_g, in_si = (
