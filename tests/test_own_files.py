@@ -265,6 +265,15 @@ def test_two_readings_of_a_table_are_never_guessed_between(tmp_path, header, tem
         open_bearing(saved(tmp_path, header, template))
 
 
+@pytest.mark.parametrize(
+    "name", ["gE", "PeakVue (g)", "HFD", "HDm", "Spike Energy", "Bearing condition (g)", "Accel peak (g)"]
+)
+def test_a_measure_of_the_bearing_is_watched_beside_the_velocity(name):
+    table = pd.DataFrame({"hours": np.arange(150), "Vibration severity (mm/s)": 2.0, name: wearing(150)})
+    bearing = open_bearing(table.assign(**{"Velocity peak (in/s)": 0.1, "gE alarm": 4.0}))
+    assert [channel.name for channel in bearing.channels] == ["Vibration severity (mm/s)", name]
+
+
 def test_an_unclosed_quote_hides_no_rows(tmp_path):
     path = saved(tmp_path, "time,rms,remark", "{t},{v},")
     path.write_text(path.read_text().replace(f"{RMS[140]},", f'{RMS[140]},"6 inch pipe'))

@@ -28,7 +28,7 @@ from .tables import DATE, TIME_NAME, Table
 Dates = NDArray[np.datetime64]
 NO_DATE = np.datetime64("NaT", "us")
 
-# %% ../../nbs/internals/data/columns.ipynb #924aa729
+# %% ../../nbs/internals/data/columns.ipynb #7d79a4ce
 _ROLES = {
     "other": "limit|threshold|alarms?|alerts?|warn(ing)?|danger|setpoint|trip|baseline|grenzwert|counts?|samples"
     "|temp|temperatur[ea]?|deg ?[cf]|°[cf]?|celsius|batt?(ery|erie)?|vbat+|rssi|snr|lqi|dbm"
@@ -46,6 +46,10 @@ _ROLES = {
     "identity": "asset|machine|equipment|sensor|tag(name)?|point|device|bearing|location|id|serial|node|mac|channel"
     "|axis|direction|name|pump|motor|fan|unit|position|site|plant|turbine|parameter|variable|maschine|messstelle",
 }
+# What instrument makers call their measures of a bearing's strikes. Some have the words of another role in them.
+_BEARING_MEASURE = re.compile(
+    r"\b(ge|gse|spike energy|peak ?vue|hfd|hd ?[mc]|spm|shock pulse|bcu|demod\w*|envelop\w+ acc\w*)\b"
+)
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z][a-zA-Z]|[XYZHS]\b)")
 _COUNTER = re.compile(
     r"(snapshot|index|idx|no\.?|nr\.?|n|i|#|row|record|sample|seq\w*|scan)([ _]?(no\.?|number|#))?( \[.*)?"
@@ -59,6 +63,10 @@ def role_of(name: str) -> str:
         return "counter"
     words = " ".join(re.findall(r"°\w?|[^\W\d_]+|\d+", plain(_CAMEL_CASE.sub(" ", name))))
     fits = [role for role, pattern in _ROLES.items() if re.search(rf"(?<!\S)({pattern})(?!\S)", words)]
+    if _BEARING_MEASURE.search(words) and not {"other", "remark"} & set(fits):
+        return "vibration"
+    if unit_in(name):  # as in `Vibration severity (mm/s)`
+        fits = [role for role in fits if role != "remark"]
     is_level = bool(unit_in(name)) or "rms" in words.split()
     if TIME_NAME.search(f"{words} {plain(name)}") and not is_level and not {"other", "statistic"} & set(fits):
         return "time" if "vibration" not in fits or plain(name) == "x_value" else "vibration"

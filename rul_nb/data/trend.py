@@ -105,7 +105,7 @@ def _sort_columns(readings: Readings, by: Sequence[str]) -> None:
             merged, distinct = pd.factorize(texts)
             readings.labels[name] = (list(distinct), merged.astype(np.int32)[rows])
 
-# %% ../../nbs/internals/data/trend.ipynb #37702015
+# %% ../../nbs/internals/data/trend.ipynb #ce8820f7
 def _choose_channels(readings: Readings) -> list[str]:
     options, where = readings.options, readings.table.where
     candidates = [name for name in readings.values if readings.roles[name] not in ("time", "counter")]
@@ -118,6 +118,9 @@ def _choose_channels(readings: Readings) -> list[str]:
     kinds = [readings.named(role) for role in ("vibration", "peak", "unknown")]
     chosen = next(filter(None, ([name for name in names if not is_flag[name]] for names in kinds[:2])), [])
     chosen = chosen or kinds[0] or [name for name in kinds[2] if not is_flag[name]]
+    quantities = {name: UNITS[unit][0] if (unit := unit_in(name)) else None for name in candidates}
+    if None not in (watched := {quantities[name] for name in chosen}):
+        chosen += [name for name in kinds[1] if quantities[name] not in (*watched, None)]
     if not candidates:
         raise InputError(f"{where} has no column of levels, such as 'rms'")
     if not chosen or (len(chosen) > 1 and readings.roles[chosen[0]] == "unknown"):
