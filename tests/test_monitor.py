@@ -146,13 +146,29 @@ def test_a_neighbour_that_shakes_a_stopped_machine_raises_no_alarm():
     assert (table.severity == "ok").all() and (table.state[stopped] == "stopped").all()
 
 
-def test_a_sensor_that_has_come_off_a_running_machine_is_no_stop():
-    levels, rpm = noisy(np.ones(500), np.full(100, 0.02)), np.full(600, 1480.0)
+@pytest.mark.parametrize("level", [0.02, 0])
+def test_a_sensor_that_has_come_off_a_running_machine_is_no_stop(level):
+    levels, rpm = noisy(np.ones(500), np.full(100, level)), np.full(600, 1480.0)
     prediction = predict(logged(levels, rpm=rpm))
     assert [prediction.latest[key] for key in ("state", "severity", "sensor")] == ["sensor_fault", "watch", "faint"]
     assert "Check the sensor" in prediction.verdict and "--since" in str(prediction.notes)
     assert (prediction.table.state[500:560] == "stopped").all()  # a weekend, if the column holds only the set speed
     assert predict(logged(levels, rpm=np.where(levels > 0.5, rpm, 0))).latest["state"] == "stopped"
+
+
+@pytest.mark.parametrize("cell", ["Bad Input", "OVER", 9999])
+def test_a_sensor_that_has_stopped_answering_leaves_no_healthy_verdict(cell):
+    def ending_in(cells, levels, **others):
+        return predict(pd.DataFrame({"hours": np.arange(200), "x": [*levels[: 200 - len(cells)], *cells], **others}))
+
+    sound = noisy(np.ones(200)).round(3)
+    prediction = ending_in([cell] * 5, sound)
+    assert [prediction.latest[key] for key in ("severity", "sensor")] == ["watch", "silent"]
+    assert "check the sensor" in prediction.verdict and "no reading" in prediction.verdict
+    assert ending_in([""] * 5, sound, y=sound).latest["sensor"] == "silent"
+    assert ending_in([cell] * 5, wearing(200, worn=40)).latest["danger_h"] is not None
+    assert ending_in([cell], sound).latest["severity"] == ending_in([""] * 50, sound).latest["severity"] == "ok"
+    assert ending_in([cell] * 5, sound, rpm=[1480] * 195 + [0] * 5).latest["severity"] == "ok"
 
 
 def test_a_stop_is_not_a_recovery_and_keeps_the_severity():

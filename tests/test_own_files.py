@@ -274,6 +274,15 @@ def test_a_measure_of_the_bearing_is_watched_beside_the_velocity(name):
     assert [channel.name for channel in bearing.channels] == ["Vibration severity (mm/s)", name]
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_january_that_was_typed_with_the_old_year_is_not_sorted_into_the_past(step):
+    dates = [*(f"2025-{month:02}-05" for month in range(2, 13)), "2025-01-07"]
+    table = pd.DataFrame({"date": dates, "rms": [*np.linspace(1, 1.1, 11), 6]})
+    with pytest.raises(InputError, match="is its year right"):
+        open_bearing(table[::step])
+    assert len(open_bearing(table.sample(frac=1, random_state=0))) == 12
+
+
 def test_an_unclosed_quote_hides_no_rows(tmp_path):
     path = saved(tmp_path, "time,rms,remark", "{t},{v},")
     path.write_text(path.read_text().replace(f"{RMS[140]},", f'{RMS[140]},"6 inch pipe'))

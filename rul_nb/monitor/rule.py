@@ -913,7 +913,7 @@ def _grade(memory: Memory, high: bool, danger_rise: float) -> None:
     memory.alarm = (memory.alarm or memory.readings) if memory.severity >= ALERT else 0
     memory.state = DEGRADING if memory.alarm else HEALTHY if memory.ready else LEARNING
 
-# %% ../../nbs/internals/monitor/rule.ipynb #e8477de9
+# %% ../../nbs/internals/monitor/rule.ipynb #755a4cc0
 class Limits(NamedTuple):
     """What a level is held to. `alert` and `danger` are levels, and NaN if there is none."""
 
@@ -965,7 +965,10 @@ def _judge(memory: Memory, row: Row, level: float, limits: Limits) -> float:
 @_step
 def _take(memory: Memory, row: Row, level: float, rpm: float, load: float, limits: Limits) -> None:
     """Take one reading that is no gap. A speed or load of NaN is not known."""
-    if level == 0 or _speed_says_stopped(memory, level, rpm):
+    if level == 0:
+        memory.faint = rpm > 0.5 * memory.fastest > 0 and memory.hour - memory.judged_hour > FAINT_HOURS
+        return _suspect_sensor(memory) if memory.faint else _stop(memory)
+    if _speed_says_stopped(memory, level, rpm):
         return _stop(memory)
     missing = memory.at_rest or (math.isnan(rpm) and memory.fastest > 0) or (math.isnan(load) and memory.heaviest > 0)
     speed, load = math.log(rpm) if rpm > 0 else 0.0, 0.0 if math.isnan(load) else load

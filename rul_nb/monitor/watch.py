@@ -21,11 +21,12 @@ from .danger import time_to_danger
 from .defects import DEFECTS, Geometry, bearing_defect_scores, confirm_defects
 from .levels import BLINDING_FAULTS, LEVELS, SENSOR_FAULTS, WatchedLevels
 
-# %% ../../nbs/internals/monitor/watch.ipynb #41923051
+# %% ../../nbs/internals/monitor/watch.ipynb #c9608639
 ISO_ALERT, ISO_DANGER = 4.5, 7.1  # mm/s
 LEAST_RISES = {"rms": rule.LEAST_RISE, "velocity": 0.4, "envelope": 0.4}
 SENSOR_WORDS = SENSOR_FAULTS | {
-    "faint": "the level is that of a standstill, although the speed says that the machine runs"
+    "faint": "the level is that of a standstill, although the speed says that the machine runs",
+    "silent": "the newest rows hold no reading",
 }
 DANGER_RISES = {"rms": rule.DANGER_RISE, "velocity": rule.DANGER_RISE, "envelope": 10.0}
 
@@ -47,13 +48,14 @@ class Settings:
         zones = ISO_DANGER / ISO_ALERT
         return alert or (danger / zones if danger else ISO_ALERT), danger or (alert * zones if alert else ISO_DANGER)
 
-# %% ../../nbs/internals/monitor/watch.ipynb #64657ec7
+# %% ../../nbs/internals/monitor/watch.ipynb #373c1433
 def _readings(bearing: Bearing, channel: Channel) -> Arrays:
     """The levels of one channel, and where it has each sensor fault."""
     if not bearing.has_waveforms:
         trend = channel.tables.get("trend")
-        known = trend["rms"] if trend is not None else bearing.channel(channel.name).columns(["level_rms"]).level_rms
-        return {"rms": known.to_numpy(float)}
+        if trend is None:
+            return {"rms": bearing.channel(channel.name).columns(["level_rms"]).level_rms.to_numpy(float)}
+        return {name: trend[name].to_numpy(float) for name in ("rms", "silent") if name in trend}
     alike = tuple(other for other in bearing.channels if other.fs == channel.fs)
     if "watched" not in channel.tables:
         tables = replace(bearing, channels=alike).extract(WatchedLevels(channel.fs))
@@ -90,7 +92,7 @@ def _held(values: NDArray[Any], fresh: Flags, memory: Arrays, key: str, first: A
     memory[key] = held[-1:].copy()
     return held
 
-# %% ../../nbs/internals/monitor/watch.ipynb #f835f639
+# %% ../../nbs/internals/monitor/watch.ipynb #3b4984b4
 def _follow_level(
     bearing: Bearing,
     channel: Channel,
@@ -152,7 +154,7 @@ def _watch_channel(
     """The columns of one channel: its levels with their baselines and limits, and its worst finding."""
     readings, columns = _readings(bearing, channel), {}
     sensor = np.full(len(bearing), -1)
-    for code, name in reversed(list(enumerate(SENSOR_FAULTS))):
+    for code, name in reversed(list(enumerate(SENSOR_WORDS))):
         sensor = np.where(readings.get(name, 0) > 0, code, sensor)
     blind = (sensor >= 0) & (sensor < len(BLINDING_FAULTS))
     counts, findings = ~blind, []
