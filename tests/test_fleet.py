@@ -43,6 +43,25 @@ def test_the_list_is_predicts_records_worst_first(plant, cli):
     assert list(column(cli("fleet", *sorted(plant.iterdir())), "state")) == ["wrecked", "worn", "sound"]
 
 
+def test_a_point_is_one_however_its_name_was_typed():
+    names = ["Pump A"] * 370 + ["pump a", "PUMP  A", "Pump\N{NO-BREAK SPACE}A"] * 10
+    plant = rul.fleet(log(LEVELS["worn"]).assign(point=names), by="point")
+    assert [(record["name"], record["snapshots"]) for record in plant.records] == [("Pump A", 400)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Details,Values,,\nname,alert,danger,since\nPump A,,7.5,2025-03-02\n",
+        "name,alert,danger,since\n,-,-,\npump\N{NO-BREAK SPACE}a,n/a,7.5,45718\n",
+    ],
+)
+def test_settings_as_a_spreadsheet_saves_them(tmp_path, text):
+    (tmp_path / "points.csv").write_text(text, "utf-8")
+    plant = rul.fleet(log(LEVELS["worn"]).assign(point="Pump A"), by="point", settings=tmp_path / "points.csv")
+    assert [plant.records[0][key] for key in ("first_reading", "rms_danger")] == ["2025-03-02T00:00:00", 7.5]
+
+
 def test_a_long_table_gives_what_its_points_give_alone(plant, tmp_path, cli):
     export = pd.concat(log(levels).assign(Site="North", Point=name) for name, levels in LEVELS.items())
     export.sort_values("time").to_csv(tmp_path / "export.csv", index=False)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['READING', 'JUDGING', 'DIMENSIONS', 'NAME_WORDS', 'OTHER_WORDS', 'Point', 'Fleet', 'fleet']
 
-# %% ../../nbs/internals/app/fleet.ipynb #4785edb1
+# %% ../../nbs/internals/app/fleet.ipynb #f2e8dc51
 import difflib
 import math
 import os
@@ -28,15 +28,15 @@ from .summary import Summary, record_of, summarise
 from ..base.errors import InputError
 from ..base.files import write_text
 from ..data.bearing import Bearing
-from ..data.columns import dates_of_texts
-from ..data.options import Options
+from ..data.columns import DAY_COUNTS, dates_of_numbers, dates_of_texts
+from ..data.options import Options, plain, spelling
 from ..data.sources import open_bearing, read_settings, split_table
 from ..data.tables import TABLE_SUFFIXES
 from ..estimators import load_model
 from ..monitor.rule import SEVERITIES
 from ..monitor.wording import duration_text
 
-# %% ../../nbs/internals/app/fleet.ipynb #768d1bd3
+# %% ../../nbs/internals/app/fleet.ipynb #deb370c8
 READING = {option.name: option.metadata.get("type", str) for option in fields(Options)}
 JUDGING = {"rpm": float, "geometry": str, "alert": float, "danger": float, "since": str, "until": str, "model": str}
 DIMENSIONS = ["elements", "element_diameter", "pitch_diameter", "contact_angle"]
@@ -53,6 +53,10 @@ def _plain(title: object) -> str:
     return re.sub(r"\W+", "_", str(title).lower()).strip("_")
 
 
+def _cell(value: Any) -> str:
+    return "" if pd.isna(value) or plain(value) in ("-", "n/a") else str(value).strip()
+
+
 def _settings_by_point(
     settings: str | Path | pd.DataFrame, by: Sequence[str], date_order: str | None
 ) -> tuple[dict[str, dict[str, str]], list[str]]:
@@ -61,14 +65,16 @@ def _settings_by_point(
         table, where, folder = settings, "the settings", Path()
     else:
         table, where, folder = read_settings(settings), str(settings), Path(settings).expanduser().parent
-    table = table.astype(object).map(lambda cell: "" if pd.isna(cell) else str(cell).strip()).rename(columns=_plain)
+    table = table.astype(object).map(_cell).rename(columns=_plain)
     table, keys = table[(table != "").any(axis=1)], [_plain(column) for column in by]
     if not keys or not set(keys) <= set(table):
         keys = [word for word in NAME_WORDS if word in table][:1] or list(table)[:1]
-    names = [" / ".join(cells).casefold() for cells in table[keys].to_numpy()]
+    names = [spelling(" / ".join(cells)) for cells in table[keys].to_numpy()]
     table, notes = _known_columns(table.drop(columns=keys), where)
     for setting in table.columns.intersection(["since", "until"]):  # as a spreadsheet saves dates, in any country
         dates = dates_of_texts(pa.array(table[setting].tolist(), pa.string()), date_order, where)
+        serials = dates_of_numbers(pd.to_numeric(table[setting], errors="coerce").to_numpy(float), DAY_COUNTS)
+        dates = dates if serials is None else np.where(np.isnat(dates), serials, dates)
         table = table.assign(
             **{setting: np.where(np.isnat(dates), table[setting], np.datetime_as_string(dates, "auto"))}
         )
@@ -100,7 +106,7 @@ def _known_columns(table: pd.DataFrame, where: str) -> tuple[pd.DataFrame, list[
 def _spellings(name: str, source: Any) -> list[str]:
     """How the settings may name a point."""
     ends = [str(source), source.name, *([source.stem] if source.is_file() else [])] if isinstance(source, Path) else []
-    return [spelling.casefold() for spelling in (name, name.replace(" / ", "/"), *ends)]
+    return [spelling(form) for form in (name, name.replace(" / ", "/"), *ends)]
 
 
 def _typed(cells: Mapping[str, str]) -> dict[str, Any]:
@@ -109,7 +115,7 @@ def _typed(cells: Mapping[str, str]) -> dict[str, Any]:
     for key, cell in cells.items():
         kind = (JUDGING | READING).get(key, str)
         try:
-            settings[key] = kind(cell.replace(",", ".") if kind is float else cell)
+            settings[key] = kind(plain(cell).replace(",", ".") if kind is float else cell)
         except ValueError:
             raise InputError(f"in its settings, {key} must be a number, not '{cell}'") from None
     if set(DIMENSIONS) & set(settings):

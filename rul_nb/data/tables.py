@@ -486,7 +486,7 @@ def _parquet_table(path: Path) -> Table:
         raise InputError(f"{path} is past the limit of {MAX_ROWS:,} rows or {10 * MAX_ROWS:,} cells")
     return frame_table(read_parquet(path)[0], str(path))
 
-# %% ../../nbs/internals/data/tables.ipynb #b8e15bef
+# %% ../../nbs/internals/data/tables.ipynb #d53598f0
 def read_table(path: Path, options: Options, rows_may_be_channels: bool = False, like: Layout | None = None) -> Table:
     """The table in a file, which is probably laid out `like` others. A recording may have a row for each channel."""
     with reading(path):
@@ -526,7 +526,8 @@ def read_settings(path: str | Path) -> pd.DataFrame:
             ]
             rows = _split(lines, max("\t;,|", key=lambda mark: sum(mark in line for line in lines)))
     rows = [row for row in rows if any(row)]
-    rows = list(dropwhile(lambda row: _filled(row) < 2, rows)) or rows  # a title has one cell
+    fullest = max(map(_filled, rows), default=0)  # titles have fewer cells than the header, but for an unnamed index
+    rows = list(dropwhile(lambda row: _filled(row) + (not row[0]) < fullest, rows))
     if not rows:
         raise InputError(f"{path} is empty")
     if any(any(row[len(rows[0]) :]) for row in rows):

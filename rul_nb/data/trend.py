@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ONSET_INPUTS', 'FEWEST_SILENT_ROWS', 'Readings', 'interpret', 'bearing_of', 'bearings_by']
 
-# %% ../../nbs/internals/data/trend.ipynb #dce90f3b
+# %% ../../nbs/internals/data/trend.ipynb #21ea87e7
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -33,7 +33,7 @@ from rul_nb.data.columns import (
     time_unit_of,
     without_ignored,
 )
-from .options import MAX_SNAPSHOTS, UNITS, Options, listed, numbered, pick, plain, unit_in
+from .options import MAX_SNAPSHOTS, UNITS, Options, listed, numbered, pick, plain, spelling, unit_in
 from .tables import DATE, Table
 
 ONSET_INPUTS = ("kurtosis", "envelope_energy")
@@ -60,7 +60,7 @@ class Readings:
         """The columns of numbers that have one of these roles."""
         return [name for name in self.values if self.roles[name] in roles]
 
-# %% ../../nbs/internals/data/trend.ipynb #800a1c81
+# %% ../../nbs/internals/data/trend.ipynb #9af26109
 def _sort_column(readings: Readings, name: str) -> None:
     table, role = readings.table, readings.roles[name]
     cells = table.columns[name]
@@ -102,7 +102,8 @@ def _sort_columns(readings: Readings, by: Sequence[str]) -> None:
         may_be_label = values is None or (readings.roles[name] in ("identity", "unknown") and not np.nansum(values % 1))
         if may_be_label and name not in readings.dated:
             texts, rows = distinct_texts(cells)
-            merged, distinct = pd.factorize(texts)
+            merged, _ = pd.factorize(texts.map(spelling) if name in by else texts)
+            distinct = texts.iloc[np.unique(merged, return_index=True)[1]]
             readings.labels[name] = (list(distinct), merged.astype(np.int32)[rows])
 
 # %% ../../nbs/internals/data/trend.ipynb #ce8820f7
