@@ -283,6 +283,17 @@ def test_a_january_that_was_typed_with_the_old_year_is_not_sorted_into_the_past(
     assert len(open_bearing(table.sample(frac=1, random_state=0))) == 12
 
 
+@pytest.mark.parametrize("newer", ["2025-03-01.txt", "march/2025-03-01.csv"])
+def test_a_newer_snapshot_in_another_format_or_folder_is_not_passed_over(tmp_path, newer):
+    (tmp_path / "march").mkdir()
+    for name in [*(f"2025-02-{day:02}.csv" for day in range(1, 25)), "march/2025-01-01.csv"]:
+        (tmp_path / name).write_text(TEXTS["plain"])
+    assert len(list_snapshots(tmp_path, Options()).paths) == 24
+    (tmp_path / newer).write_text(TEXTS["plain"])
+    with pytest.raises(InputError, match="may be a newer snapshot"):
+        list_snapshots(tmp_path, Options())
+
+
 def test_an_unclosed_quote_hides_no_rows(tmp_path):
     path = saved(tmp_path, "time,rms,remark", "{t},{v},")
     path.write_text(path.read_text().replace(f"{RMS[140]},", f'{RMS[140]},"6 inch pipe'))

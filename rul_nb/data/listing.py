@@ -128,7 +128,7 @@ def _counters(folder: Path, stems: list[str]) -> tuple[Floats, list[str]]:
     ]
     return numbers[:, best], rests
 
-# %% ../../nbs/internals/data/listing.ipynb #a6591177
+# %% ../../nbs/internals/data/listing.ipynb #cc8321fe
 def _check_one_series(folder: Path, rests: list[str]) -> None:
     """`rests` are in order of time, with a NUL where the date or number stood."""
     if Counter(rest.partition("\0")[2] for rest in rests).most_common(1)[0][0] == "":
@@ -141,12 +141,19 @@ def _check_one_series(folder: Path, rests: list[str]) -> None:
 
 
 def _check_strays(folder: Path, strays: list[str], newest: str, date: np.datetime64, options: Options) -> None:
-    """A stray that is like the newest snapshot, but newer still, may be the one that matters."""
-    size = (folder / newest).stat().st_size
-    alike = [name for name in strays if _parts(name)[1] == _parts(newest)[1] and not name.endswith("/")]
-    for name in alike[-50:]:
-        stamp = _stamps(folder, [_parts(name)[0]], options.date_order)
-        if stamp and stamp[0][0] > date and abs((folder / name).stat().st_size - size) < 0.3 * size:
+    """A stray that is like the newest snapshot in its size or its name, but newer still, may be the one that matters."""
+    (stem, suffix), size = _parts(newest), (folder / newest).stat().st_size
+    files = [name for name in strays if not name.endswith("/")]
+    for inner in [name for name in strays if name.endswith("/")][-5:]:
+        files += [inner + path.name for path in sorted((folder / inner).glob("*"))[-5:] if path.is_file()]
+    readable = [name for name in files if _parts(name)[1] in (suffix, *TABLE_SUFFIXES, *BINARY_READERS)]
+    for name in readable[-75:]:
+        its_stem, its_suffix = _parts(os.path.basename(name))
+        is_of_size = its_suffix == suffix and abs((folder / name).stat().st_size - size) < 0.3 * size
+        stamp = (
+            _stamps(folder, [its_stem], options.date_order) if is_of_size or _form(its_stem) == _form(stem) else None
+        )
+        if stamp and stamp[0][0] > date:
             raise InputError(f"{folder / name} may be a newer snapshot than {newest}; take or leave it with --pattern")
 
 
