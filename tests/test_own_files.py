@@ -294,6 +294,13 @@ def test_a_newer_snapshot_in_another_format_or_folder_is_not_passed_over(tmp_pat
         list_snapshots(tmp_path, Options())
 
 
+def test_a_spectrum_is_not_taken_for_a_waveform(tmp_path):
+    spectrum = pd.DataFrame({"Frequency (Hz)": np.arange(800) * 1.25, "Amplitude (g)": wearing(800)})
+    spectrum.to_csv(tmp_path / "2025-03-01.csv", index=False)
+    with pytest.raises(InputError, match="is a spectrum"):
+        open_bearing(tmp_path)
+
+
 def test_an_unclosed_quote_hides_no_rows(tmp_path):
     path = saved(tmp_path, "time,rms,remark", "{t},{v},")
     path.write_text(path.read_text().replace(f"{RMS[140]},", f'{RMS[140]},"6 inch pipe'))

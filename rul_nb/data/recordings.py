@@ -96,7 +96,7 @@ def table_series(table: Table, names: list[str], options: Options) -> list[Serie
                 faults[name] = f"{table.where}, line {line}: {cell[:40]!r} in {name} is not a finite number"
     return [Series(name, values, fault=faults[name]) for name, values in columns.items()]
 
-# %% ../../nbs/internals/data/recordings.ipynb #6ebfff65
+# %% ../../nbs/internals/data/recordings.ipynb #205c2073
 def _read_preamble(table: Table, recording: Recording) -> tuple[list[str], float]:
     """Take the rate and the speed from lines such as `Rate: 25.6 kHz`. Returns the units, and the samples promised."""
     units, promised = [], 0.0
@@ -136,6 +136,8 @@ def _from_table(path: Path, options: Options, like: Layout | None) -> Recording:
     for series in table_series(table, names, options):
         if role_of(series.name) == "time" and series.fault and np.isfinite(series.values).any():
             raise InputError(series.fault)
+        if "freq" in plain(series.name) and len(series.values) > 2 and (np.diff(series.values) > 0).all():
+            raise InputError(f"{path} is a spectrum; export the waveform, or a table of overall levels")
         if np.isfinite(series.values).any() or role_of(series.name) == "vibration":
             name = "" if series.name.startswith("column ") else series.name
             recording.series.append(replace(series, name=name, unit=table.descriptions[series.name]))
