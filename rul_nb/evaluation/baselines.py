@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['Constant', 'AgeOnly', 'Regressor', 'Trees', 'flatten_trees', 'ExtraTrees']
 
-# %% ../../nbs/11_baselines.ipynb #ac0406a6
+# %% ../../nbs/11_baselines.ipynb #c3fe4979
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
@@ -139,7 +139,7 @@ def _descend(roots: Ints, children: Ints, feature: Ints, threshold: Floats, x: F
                 node = children[node, 1 if x[row, feature[node]] > threshold[node] else 0]
             leaves[row, tree] = node
 
-# %% ../../nbs/11_baselines.ipynb #f8287e0e
+# %% ../../nbs/11_baselines.ipynb #e1999519
 @dataclass(frozen=True, eq=False)
 class Trees:
     """The nodes of all trees, end to end. A leaf is its own child."""
@@ -158,9 +158,9 @@ class Trees:
         return leaves
 
 
-def flatten_trees(forest: Any) -> Trees:
-    """The trees of a fitted scikit-learn forest."""
-    grown = [estimator.tree_ for estimator in forest.estimators_]
+def flatten_trees(forest: Iterable[Any]) -> Trees:
+    """The trees of a fitted scikit-learn forest, or of a list of its trees."""
+    grown = [estimator.tree_ for estimator in forest]
     roots = np.cumsum([0, *(tree.node_count for tree in grown[:-1])])
     children = []
     for root, tree in zip(roots, grown, strict=True):

@@ -8,9 +8,10 @@ __all__ = ['MIN_FAILURES', 'FEWEST_TO_FIT', 'FEATURE_RECIPE', 'RECIPES', 'OLDEST
            'History', 'history', 'Prognosis', 'folds', 'fit_prognosis', 'enough_failures', 'held_out_scores',
            'typical_scores', 'HoursEstimator', 'Forest', 'age_only_forest', 'forest_from_format_1', 'Degradation']
 
-# %% ../../nbs/internals/monitor/forecast.ipynb #248c18a2
+# %% ../../nbs/internals/monitor/forecast.ipynb #bb2cf506
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ import pandas as pd
 
 from ..base.arrays import Arrays, Flags, Floats
 from ..base.errors import InputError
+from ..base.parallel import parallel_results, worker_count
 from ..data.bearing import Bearing
 from ..data.publishers import LEARNING_SET, PHM2012_LIVES
 from ..evaluation.estimator import Estimator, as_bearings, shared_channel
@@ -136,7 +138,7 @@ def folds(histories: Sequence[History], most: int) -> list[tuple[list[History], 
     groups = [failed[start::count] + running[start::count] for start in range(count)]
     return [([life for life in histories if life not in group], group) for group in groups]
 
-# %% ../../nbs/internals/monitor/forecast.ipynb #87072a2b
+# %% ../../nbs/internals/monitor/forecast.ipynb #4c7ba81c
 def _calibrated_levels(lives: Sequence[History], design: Design, seed: int) -> Floats:
     """The level to ask of the forest for each of the `COLUMNS`."""
     from scipy.stats import CensoredData, ecdf
@@ -177,9 +179,10 @@ def enough_failures(count: int, least: int = MIN_FAILURES) -> None:
 def held_out_scores(histories: Sequence[History], design: Design, seed: int = 0, most: int = 10) -> pd.DataFrame:
     """Score each failed bearing by a model that was grown and calibrated without it."""
     enough_failures(sum(life.failed for life in histories))
-    scores = {}
-    for rest, unseen in folds(histories, most):
-        prognosis = fit_prognosis(rest, design, seed)
+    pairs, scores = folds(histories, most), {}
+    fit = partial(fit_prognosis, design=design, seed=seed)
+    fitted = parallel_results(fit, [rest for rest, _ in pairs], "held-out scores", worker_count())
+    for prognosis, (_, unseen) in zip(fitted, pairs, strict=True):
         for life in (life for life in unseen if life.failed):
             predicted = pd.DataFrame(prognosis.hours(life.tracked, life.age), columns=COLUMNS)
             scores[histories.index(life)] = hour_scores(life.age, life.remaining, predicted)

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['BINS', 'ROWS_AT_ONCE', 'QuantileForest', 'grow_forest']
 
-# %% ../../nbs/internals/monitor/quantile_forest.ipynb #f1dff659
+# %% ../../nbs/internals/monitor/quantile_forest.ipynb #835c80be
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -92,17 +93,24 @@ class QuantileForest(Trees):
             _invert(below, self.edges, levels, quantiles[block])
         return quantiles
 
-# %% ../../nbs/internals/monitor/quantile_forest.ipynb #cb6adc9c
+# %% ../../nbs/internals/monitor/quantile_forest.ipynb #e948cbc6
+def _extra_trees(x: Floats, z: Floats, trees: int, leaf: int, seed: int) -> list[Any]:
+    """The trees of scikit-learn's `ExtraTreesRegressor`, which takes longer to set each one up than to grow it."""
+    from sklearn import config_context
+    from sklearn.tree import ExtraTreeRegressor
+
+    inputs, random = np.asarray(x, np.float32), np.random.RandomState(seed)
+    seeds = [random.randint(np.iinfo(np.int32).max) for _ in range(trees)]
+    unfitted = (ExtraTreeRegressor(min_samples_leaf=leaf, max_features=0.5, random_state=seed) for seed in seeds)
+    with config_context(skip_parameter_validation=True):
+        return [tree.fit(inputs, z, check_input=False) for tree in unfitted]
+
+
 def grow_forest(
     x: Floats, z: Floats, failed: NDArray[np.bool_], trees: int = 50, leaf: int = 30, seed: int = 0
 ) -> QuantileForest:
     """Grow extremely randomised trees on the failed rows, and fill their leaves with all rows."""
-    from sklearn.ensemble import ExtraTreesRegressor
-
-    forest = ExtraTreesRegressor(trees, min_samples_leaf=leaf, max_features=0.5, random_state=seed).fit(
-        x[failed], z[failed]
-    )
-    grown = flatten_trees(forest)
+    grown = flatten_trees(_extra_trees(x[failed], z[failed], trees, leaf, seed))
     edges = np.linspace(z.min() - 0.05, z.max() + 0.05, BINS + 1)
     bins = (np.digitize(z, edges) - 1 + BINS * ~failed).astype(np.int16)
     return QuantileForest(**vars(grown), leaves=grown.descend(x), bins=bins, edges=edges)
