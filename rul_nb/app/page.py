@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Section', 'level_chart', 'sparkline', 'View', 'view_of', 'render', 'page', 'write_page']
 
-# %% ../../nbs/internals/app/page.ipynb #7354fd89
+# %% ../../nbs/internals/app/page.ipynb #a1ab960a
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from numpy.typing import ArrayLike
 
 from .charts import Axis, Chart, date_axis, day_numbers, number_axis
 from .diagnosis import evidence_in_words, examination_notes, leading_part
@@ -24,15 +25,25 @@ from ..base.files import ASSETS, write_text
 from ..data.bearing import Bearing
 from ..monitor import defects
 from ..monitor.danger import danger_record
+from ..monitor.rule import STOPPED
 from ..monitor.wording import duration_text
 
-# %% ../../nbs/internals/app/page.ipynb #ba05d856
+# %% ../../nbs/internals/app/page.ipynb #9d560d09
 @dataclass(frozen=True)
 class Section:
     title: str
     sentences: list[str]
     charts: list[Chart] = field(default_factory=list)
     help: str = ""
+
+
+_LINES = {
+    "level": "Reading",
+    "baseline": "Baseline",
+    "limit": "Alarm limit",
+    "alert-level": "Alert level",
+    "danger-level": "Danger level",
+}
 
 
 def _timeline(table: pd.DataFrame) -> tuple[Floats, Axis]:
@@ -45,37 +56,43 @@ def _timeline(table: pd.DataFrame) -> tuple[Floats, Axis]:
     return places, number_axis(places[0], places[-1], "Hours" if is_timed else "Snapshot")
 
 
-def _follows_the_duty(baseline: pd.Series) -> bool:
+def _follows_the_duty(baseline: Floats) -> bool:
     """Whether the baseline jumps about with the speed or load, so that its lines would hide the readings."""
-    return bool((baseline.dropna().pct_change().abs() > 0.1).mean() > 0.03)
+    known = baseline[~np.isnan(baseline)]
+    return bool(np.sum(np.abs(known[1:] / known[:-1] - 1) > 0.1) > 0.03 * len(known))
+
+
+def _quantile(values: ArrayLike, share: float) -> float:
+    """Of the values that are known; 0 if none is."""
+    known = np.asarray(values)[~np.isnan(values)]
+    return float(np.quantile(known, share)) if known.size else 0.0
 
 
 def level_chart(prediction: Prediction, table: pd.DataFrame, level: str) -> Chart:
     """One watched level, with its baseline, its limits, and the stretches in alarm or without a reading."""
     title = LEVEL_TITLES[level]
     unit = level_unit(prediction.source, level) or ("relative" if level == "velocity" else "unit of the files")
-    lines = table[[level, f"{level}_baseline", f"{level}_limit", f"{level}_danger"]]
-    lines = lines.set_axis(["reading", "baseline", "limit", "danger"], axis=1).where(table.state != "stopped", axis=0)
-    lines["alert"] = (prediction.alert or np.nan) if level == "rms" else np.nan
-    lines["alert"] = lines.alert.where(lines.alert < lines.danger.median())
-    if _follows_the_duty(lines.baseline):
-        lines, unit = lines.div(lines.baseline, axis=0), "times the baseline at its speed and load"
+    stopped = (table.state == "stopped").to_numpy()
+    reading, baseline, limit, danger = (
+        np.where(stopped, np.nan, table[level + part].to_numpy()) for part in ("", "_baseline", "_limit", "_danger")
+    )
+    has_alert = level == "rms" and prediction.alert and prediction.alert < _quantile(danger, 0.5)
+    lines = np.array([reading, baseline, limit, np.full(len(table), prediction.alert if has_alert else np.nan), danger])
+    if _follows_the_duty(baseline):
+        lines, unit = lines / baseline, "times the baseline at its speed and load"
     if len(prediction.watched.channels) > 1:
         title += f" of channel {prediction.source.channels[0].name}"
-    highest = float(np.nan_to_num(lines[["reading", "limit"]].max().max())) or 1.0
-    lines = lines.where(lines <= 2.5 * highest)  # a far-off danger level would flatten all else
-    top, usual = 1.08 * max(highest, float(np.nan_to_num(lines.max().max()))), float(lines.reading.median())
+    highest = np.nanmax(lines[[0, 2]], initial=0) or 1.0  # of the reading and the limit
+    lines[lines > 2.5 * highest] = np.nan  # a far-off danger level would flatten all else
+    top, usual = 1.08 * float(np.nanmax(lines, initial=highest)), _quantile(lines[0], 0.5)
     is_wide = top > 25 * usual > 0
     places, timeline = _timeline(table)
     chart = Chart(title, timeline, number_axis(usual / 3 if is_wide else 0, top, unit, is_wide))
     chart.shade(places, (table.alarm > 0).to_numpy(), "in-alarm", "In alarm")
-    chart.shade(places, (table.state == "stopped").to_numpy(), "stopped", "Stopped")
+    chart.shade(places, stopped, "stopped", "Stopped")
     chart.shade(places, (table.state == "sensor_fault").to_numpy(), "sensor", "Sensor fault")
-    chart.line(places, lines.reading, "level", "Reading")
-    chart.line(places, lines.baseline, "baseline", "Baseline")
-    chart.line(places, lines.limit, "limit", "Alarm limit")
-    chart.line(places, lines.alert, "alert-level", "Alert level")
-    chart.line(places, lines.danger, "danger-level", "Danger level")
+    for values, (style, label) in zip(lines, _LINES.items(), strict=True):
+        chart.line(places, values, style, label)
     return chart
 
 
@@ -96,15 +113,15 @@ def _levels_section(prediction: Prediction) -> Section:
 
 def sparkline(prediction: Prediction) -> Chart:
     """The deciding level over the life, without axes."""
-    table, level = prediction.table, prediction.last_running["level"]
-    running = table[level].where(table.state != "stopped")
-    places = (table.time_h if table.time_h.notna().all() else table.snapshot).to_numpy(float)
-    top = float(np.nan_to_num(max(running.max(), 2.5 * running.quantile(0.2)))) or 1.0  # so that noise looks flat
+    columns, level = prediction.watched.columns, prediction.last_running["level"]
+    running = np.where(columns["state"] == STOPPED, np.nan, columns[level])
+    places = columns["snapshot"].astype(float) if prediction.source.hours is None else prediction.source.hours
+    top = float(np.nanmax(running, initial=2.5 * _quantile(running, 0.2))) or 1.0  # so that noise looks flat
     chart = Chart(LEVEL_TITLES[level], Axis(places[0], max(places[-1], places[0] + 1e-6), {}), Axis(0, top, {}))
     chart.line(places, running, "level", "", columns=50)
     return chart
 
-# %% ../../nbs/internals/app/page.ipynb #162c2297
+# %% ../../nbs/internals/app/page.ipynb #8208d723
 def _forecast_chart(table: pd.DataFrame, prefix: str, title: str) -> Chart:
     """A forecast in hours, as it was made at each reading."""
     table = table.loc[table[f"{prefix}_h"].first_valid_index() :]
@@ -123,8 +140,10 @@ def _forecast_chart(table: pd.DataFrame, prefix: str, title: str) -> Chart:
 
 
 def _time_left_section(prediction: Prediction) -> Section | None:
-    table, charts, sentences = prediction.table, [], []
     alarm = prediction.latest["alarm"]
+    if not alarm and prediction.model is None:
+        return None
+    table, charts, sentences = prediction.table, [], []
     if alarm and (table.danger_h.iloc[alarm - 1 :] > 0).sum() > 1:
         charts.append(_forecast_chart(table.iloc[alarm - 1 :], "danger", "Time to the danger level"))
         sentences.append(danger_record())
@@ -197,7 +216,7 @@ def _spectra_section(source: Bearing, then: int, now: int, fs: float, with_envel
         charts.append(_envelope_chart(envelopes.only(band), highest_hz, f"Envelope spectrum of {when(source, now)}"))
     return Section("Then and now", [], charts)
 
-# %% ../../nbs/internals/app/page.ipynb #887bd5d9
+# %% ../../nbs/internals/app/page.ipynb #dfbf2fb6
 @dataclass(frozen=True)
 class View:
     """All that one bearing's page shows."""
@@ -210,7 +229,7 @@ class View:
 def view_of(prediction: Prediction, model_name: str = "") -> View:
     source, notes = prediction.source, list(prediction.notes)
     sections = [_levels_section(prediction), _time_left_section(prediction)]
-    running = np.flatnonzero(~prediction.of_channel().state.isin(["stopped", "sensor_fault"])).tolist()
+    running = np.flatnonzero(prediction.watched.channels[source.channels[0].name]["state"] < STOPPED).tolist()
     if source.has_waveforms and not source.fs:
         notes.append("The sampling rate is not known, so there are no spectra; --fs sets it.")
     elif source.has_waveforms and source.fs and running:
