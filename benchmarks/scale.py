@@ -29,6 +29,9 @@ rul.estimator("dk_mamba", epochs=1).fit([bearing]).predict(bearing)"""
 MONITOR = """
 monitor = rul.Monitor("builtin", fs=25_600)
 for hour in range({n}): monitor.update(noise(size=2560), hour)"""
+BENCHMARK = """
+from rul_nb.base.settings import Profile
+rul.benchmark("constant", study=Profile(seeds=1, folds=1), bearings=map(rul.open_bearing, """
 DEFECT = "--rpm 1800 --geometry 13 3.5 25.6"
 FLEET, READ_CSV = "`fleet --by`, a year of hourly readings", "`pandas.read_csv` of that file"
 
@@ -55,13 +58,17 @@ def cases(root: Path) -> list[tuple[str, int, str, str]]:
         ("`onset`, a trend table", 10_000, "rows", f"onset {trend} --unit g"),
         ("`predict --report`, a trend table", 10_000, "rows", f"predict {trend} --report {out}.html"),
         (FLEET, 50, "points", f"fleet {export} --by point"),
+        ("the same with `--model builtin`", 50, "points", f"fleet {export} --by point --model builtin"),
         ("the same with `--report`", 50, "points", f"fleet {export} --by point --report {out}.html"),
     ]
     return [
         *((name, size, unit, command(words)) for name, size, unit, words in commands),
         (READ_CSV, 50, "points", f"import pandas; pandas.read_csv('{export}')"),
         ("`ceemdan`, with its noise", 5000, "samples", START + "rul.ceemdan(noise(size={n}))"),
+        ("`emd`", 50_000, "samples", START + "rul.emd(noise(size={n}))"),
         ("`train`", 4, "bearings", START + f"rul.train({failed})"),
+        ("`train`, extra trees", 4, "bearings", START + f"rul.train({failed}, method='extra_trees')"),
+        ("`benchmark` of the baselines, one fold", 4, "bearings", START + BENCHMARK + failed + "))"),
         ("`Monitor.update`, with a model", 100, "snapshots", START + MONITOR),
         ("DK-Mamba: one epoch, then predicting", 200, "snapshots", START + NETWORK),
     ]
