@@ -128,7 +128,7 @@ def _counters(folder: Path, stems: list[str]) -> tuple[Floats, list[str]]:
     ]
     return numbers[:, best], rests
 
-# %% ../../nbs/internals/data/listing.ipynb #cc8321fe
+# %% ../../nbs/internals/data/listing.ipynb #7b2c54cf
 def _check_one_series(folder: Path, rests: list[str]) -> None:
     """`rests` are in order of time, with a NUL where the date or number stood."""
     if Counter(rest.partition("\0")[2] for rest in rests).most_common(1)[0][0] == "":
@@ -141,7 +141,7 @@ def _check_one_series(folder: Path, rests: list[str]) -> None:
 
 
 def _check_strays(folder: Path, strays: list[str], newest: str, date: np.datetime64, options: Options) -> None:
-    """A stray that is like the newest snapshot in its size or its name, but newer still, may be the one that matters."""
+    """A stray that is like the newest snapshot in size or name, but newer still, may be the one that matters."""
     (stem, suffix), size = _parts(newest), (folder / newest).stat().st_size
     files = [name for name in strays if not name.endswith("/")]
     for inner in [name for name in strays if name.endswith("/")][-5:]:
