@@ -23,6 +23,7 @@ from timing import BEARINGS, best, child, duration, machine, mambapy_scan, publi
 from rul_nb import load_bearing, open_bearing
 from rul_nb.base.simd import kernel, load, store
 from rul_nb.features.extractors import SignalFeatures
+from rul_nb.models.bilstm_transformer import bilstm_transformer
 from rul_nb.models.dk_mamba import DKMamba
 from rul_nb.models.scan import scan_inputs, selective_scan
 from rul_nb.signals import sifting
@@ -95,12 +96,9 @@ def scan_pass(scan, inputs, _) -> None:
     torch.autograd.grad(scan(*inputs).sum(), inputs)
 
 
-def training_step(model: torch.nn.Module) -> Work:
-    optimiser, x, y = (
-        torch.optim.Adam(model.parameters(), 5e-5, fused=True),
-        torch.randn(64, 128, 13),
-        torch.rand(64, 4),
-    )
+def training_step(model: torch.nn.Module, window: int = 128, features: int = 13, horizon: int = 4) -> Work:
+    optimiser = torch.optim.Adam(model.parameters(), 5e-5, fused=True)
+    x, y = torch.randn(64, window, features), torch.rand(64, horizon)
 
     def step(_) -> None:
         optimiser.zero_grad()
@@ -108,6 +106,21 @@ def training_step(model: torch.nn.Module) -> Work:
         optimiser.step()
 
     return step
+
+
+class OneQueryDecoder(torch.nn.TransformerDecoderLayer):
+    def forward(self, query: torch.Tensor, memory: torch.Tensor) -> torch.Tensor:
+        return super().forward(query[:, None], memory)[:, 0]
+
+
+def on_torchs_layers() -> torch.nn.Module:
+    """Paper 2's network with torch's own Transformer layers, and our weights."""
+    model, sizes = bilstm_transformer(32, 8, 1), {"d_model": 64, "nhead": 4, "dim_feedforward": 128, "dropout": 0.25}
+    for layers, kind in ((model.body.encoder, torch.nn.TransformerEncoderLayer), (model.top.layers, OneQueryDecoder)):
+        for index, ours in enumerate(list(layers)):
+            layers[index] = kind(**sizes, batch_first=True)
+            layers[index].load_state_dict(ours.state_dict())
+    return model
 
 
 def model_rows() -> Iterator[dict[str, str]]:
@@ -118,6 +131,8 @@ def model_rows() -> Iterator[dict[str, str]]:
         yield compare(f"Scan and its gradient, {channels} channels", ours, "mambapy", theirs, repeats=2)
     steps = training_step(DKMamba()), training_step(DKMamba(scan=mambapy_scan))
     yield compare("DK-Mamba training step", steps[0], "the same on mambapy's scan", steps[1], repeats=3)
+    ours, theirs = (training_step(model, 8, 32, 1) for model in (bilstm_transformer(32, 8, 1), on_torchs_layers()))
+    yield compare("Bi-LSTM-Transformer training step", ours, "the same on torch's layers", theirs, repeats=3)
 
 
 def reading_rows(lives: list) -> Iterator[dict[str, str]]:
