@@ -89,7 +89,7 @@ def loss_curves(losses: pd.DataFrame) -> Figure:
     ax.set(xlabel="Epoch", ylabel="Training loss (MSE)", yscale="log")
     return legend_above(figure)
 
-# %% ../../nbs/internals/reporting/figures.ipynb #57079549
+# %% ../../nbs/internals/reporting/figures.ipynb #9d5c33e3
 def feature_curves(table: pd.DataFrame, columns: Sequence[str], onset: int | None = None, most: int = 4) -> Figure:
     """A panel for each feature over one life."""
     figure, axes = grid_of(len(columns), most, width=2.8, height=1.9)
@@ -118,6 +118,7 @@ def redundancy(ranking: Ranking) -> Figure:
     )
     ranking.steps[["relevance", "redundancy"]][::-1].plot.barh(ax=right, color=[BLUE, ORANGE], width=0.8)
     right.set(xlabel="Mutual information (nat)", title="In mRMR's order, from the top")
+    right.legend(loc="center right", frameon=False)
     return figure
 
 # %% ../../nbs/internals/reporting/figures.ipynb #2bbb48f3
