@@ -49,6 +49,12 @@ def test_a_point_is_one_however_its_name_was_typed():
     assert [(record["name"], record["snapshots"]) for record in plant.records] == [("Pump A", 400)]
 
 
+def test_settings_find_a_point_whose_capitals_are_spelled_otherwise():
+    settings = pd.DataFrame({"name": ["STRASSE 1"], "danger": [7.5]})
+    plant = rul.fleet(log(LEVELS["worn"]).assign(point="Straße 1"), by="point", settings=settings)
+    assert plant.records[0]["rms_danger"] == 7.5
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -28,7 +28,7 @@ UNITS |= {"um": ("um", 1.0), "mil": ("um", 25.4)}
 _SPELLINGS = {"gs": "g", "g's": "g", "gn": "g", "m/s/s": "m/s2", "ms-2": "m/s2", "ms2": "m/s2", "mps2": "m/s2"}
 _SPELLINGS |= {"ips": "in/s", "inch/s": "in/s", "mmps": "mm/s", "mms": "mm/s", "mms-1": "mm/s", "mils": "mil"}
 
-# %% ../../nbs/internals/data/options.ipynb #59f31314
+# %% ../../nbs/internals/data/options.ipynb #74844b7e
 def plain(text: object) -> str:
     """Text in lower case, with µ, ², typeset minus signs and full-width or no-break characters spelled plainly."""
     normal = unicodedata.normalize("NFKC", str(text)).strip().lower()
@@ -37,7 +37,7 @@ def plain(text: object) -> str:
 
 def spelling(name: object) -> str:
     """A name that someone typed, without the differences of letter case and spacing that make no other name of it."""
-    return " ".join(plain(name).split())
+    return " ".join(plain(name).casefold().split())
 
 
 def seconds_in(unit: str) -> float | None:
