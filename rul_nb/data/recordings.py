@@ -6,7 +6,7 @@
 __all__ = ['BINARY_READERS', 'Series', 'Recording', 'table_series', 'array_series', 'read_recording', 'vibration_in',
            'samples_of']
 
-# %% ../../nbs/internals/data/recordings.ipynb #228b1a7e
+# %% ../../nbs/internals/data/recordings.ipynb #0e9e6a09
 import os
 import re
 import warnings
@@ -22,7 +22,16 @@ import pyarrow as pa
 from ..base.arrays import Floats, Ints, as_series
 from ..base.errors import InputError, needs_extra
 from .bearing import Channel
-from .columns import dates_of_texts, distinct_texts, is_text, numbers, role_of, time_unit_of, without_ignored
+from rul_nb.data.columns import (
+    dates_of_texts,
+    distinct_texts,
+    is_frequency_axis,
+    is_text,
+    numbers,
+    role_of,
+    time_unit_of,
+    without_ignored,
+)
 from .options import MAX_FILE_BYTES, MAX_SAMPLES, UNITS, Options, listed, pick, plain, unit_in
 from .tables import TIME_NAME, Layout, Table, layout_of, read_table, reading
 
@@ -96,7 +105,7 @@ def table_series(table: Table, names: list[str], options: Options) -> list[Serie
                 faults[name] = f"{table.where}, line {line}: {cell[:40]!r} in {name} is not a finite number"
     return [Series(name, values, fault=faults[name]) for name, values in columns.items()]
 
-# %% ../../nbs/internals/data/recordings.ipynb #205c2073
+# %% ../../nbs/internals/data/recordings.ipynb #b2540278
 def _read_preamble(table: Table, recording: Recording) -> tuple[list[str], float]:
     """Take the rate and the speed from lines such as `Rate: 25.6 kHz`. Returns the units, and the samples promised."""
     units, promised = [], 0.0
@@ -136,7 +145,7 @@ def _from_table(path: Path, options: Options, like: Layout | None) -> Recording:
     for series in table_series(table, names, options):
         if role_of(series.name) == "time" and series.fault and np.isfinite(series.values).any():
             raise InputError(series.fault)
-        if "freq" in plain(series.name) and len(series.values) > 2 and (np.diff(series.values) > 0).all():
+        if len(series.values) > 2 and is_frequency_axis(series.name, series.values):
             raise InputError(f"{path} is a spectrum; export the waveform, or a table of overall levels")
         if np.isfinite(series.values).any() or role_of(series.name) == "vibration":
             name = "" if series.name.startswith("column ") else series.name

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ONSET_INPUTS', 'FEWEST_SILENT_ROWS', 'Readings', 'interpret', 'bearing_of', 'bearings_by']
 
-# %% ../../nbs/internals/data/trend.ipynb #21ea87e7
+# %% ../../nbs/internals/data/trend.ipynb #6fb4c55e
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -27,6 +27,7 @@ from rul_nb.data.columns import (
     dates_of_texts,
     distinct_texts,
     hours_from,
+    is_frequency_axis,
     is_text,
     numbers,
     role_of,
@@ -137,7 +138,7 @@ def _choose_channels(readings: Readings) -> list[str]:
     readings.notes += [f"Columns that are not watched: {listed(unused)}. --channel chooses others."] if unused else []
     return chosen
 
-# %% ../../nbs/internals/data/trend.ipynb #d41cd45a
+# %% ../../nbs/internals/data/trend.ipynb #00322ac4
 def _dated_columns(readings: Readings) -> tuple[str | None, Any]:
     """The column that holds the dates, and the clocks if they stand apart."""
     columns, names = readings.table.columns, list(readings.table.columns)
@@ -221,7 +222,7 @@ def _find_times(readings: Readings) -> None:
         name = (timed or readings.named("counter"))[0]
         unit = time_unit_of(name, options) if timed else None
         readings.order, readings.in_seconds = readings.values[name] * (unit or 1), bool(unit)
-    elif any("freq" in plain(name) and (np.diff(values) > 0).all() for name, values in readings.values.items()):
+    elif any(is_frequency_axis(name, values) for name, values in readings.values.items()):
         raise InputError(f"{table.where} is a spectrum; a bearing is a history of levels or of waveforms")
     if not timed:
         readings.notes += options.notes_on_unused("time_unit", "the table has no numeric time column")
