@@ -111,7 +111,7 @@ def onset(args: Namespace) -> Result:
     result = _read_record(bearing, notes) | {"onset": found.snapshot, "method": args.method}
     return Result(result, f"{METHODS[args.method]} finds {where} {len(bearing)} snapshots.\n{_read_text(bearing)}")
 
-# %% ../../nbs/internals/app/commands.ipynb #ef648149
+# %% ../../nbs/internals/app/commands.ipynb #305796e0
 def _open_all(args: Namespace) -> tuple[list[Bearing], list[Bearing], list[Path]]:
     """The `--failed` and the `--running` bearings, each named by its path, and all their files."""
     opened: dict[bool, list[Bearing]] = {True: [], False: []}
@@ -124,7 +124,7 @@ def _open_all(args: Namespace) -> tuple[list[Bearing], list[Bearing], list[Path]
             _tell(f"{path}: {note}" for note in bearing.notes)
     return opened[True], opened[False], files
 
-
+# %% ../../nbs/internals/app/commands.ipynb #74b556c9
 def train(args: Namespace) -> Result:
     from rul_nb.app.model import train as fit
     from rul_nb.studies.candidates import parse_settings
@@ -149,7 +149,7 @@ def train(args: Namespace) -> Result:
     lines += [_read_text(bearing) for bearing in (*failed, *running)]
     return Result(result | {"scores": scores, "read": read}, "\n".join(lines))
 
-
+# %% ../../nbs/internals/app/commands.ipynb #b5e20728
 def benchmark(args: Namespace) -> Result:
     from rul_nb.base.settings import load_profile
     from rul_nb.studies.benchmark import benchmark as score
@@ -177,7 +177,7 @@ def benchmark(args: Namespace) -> Result:
     result = {"summary": summary, "notes": list(results.notes)}
     return Result(result | {"latex": results.latex()}, results.latex()) if args.latex else Result(result, repr(results))
 
-# %% ../../nbs/internals/app/commands.ipynb #bb552f81
+# %% ../../nbs/internals/app/commands.ipynb #6a08fdf5
 def _judging(args: Namespace) -> dict[str, Any]:
     """The options of a verdict that were given, as `predict` and `fleet` take them."""
     from rul_nb.monitor.defects import as_geometry
@@ -207,7 +207,7 @@ def predict(args: Namespace) -> Result:
     lines = [prediction.verdict, *prediction.track_record, _sentences(summary.read)]
     return Result(record_of(prediction), "\n".join(lines), 3 if reaches(summary.severity, args.fail_on) else 0)
 
-
+# %% ../../nbs/internals/app/commands.ipynb #6442722d
 def fleet(args: Namespace) -> Result:
     from rul_nb.app.fleet import fleet as judge
     from rul_nb.app.summary import reaches, write_results
@@ -228,7 +228,7 @@ def fleet(args: Namespace) -> Result:
     status = 3 if reaches(plant.severity, args.fail_on) else int(bool(args.fail_on) and len(judged) < len(plant))
     return Result(plant.records, repr(plant), status)
 
-
+# %% ../../nbs/internals/app/commands.ipynb #011546dc
 def diagnose(args: Namespace) -> Result:
     from rul_nb.app.diagnosis import diagnose as examine
 

@@ -36,7 +36,7 @@ from ..estimators import load_model
 from ..monitor.rule import SEVERITIES
 from ..monitor.wording import duration_text
 
-# %% ../../nbs/internals/app/fleet.ipynb #deb370c8
+# %% ../../nbs/internals/app/fleet.ipynb #5ac96089
 READING = {option.name: option.metadata.get("type", str) for option in fields(Options)}
 JUDGING = {"rpm": float, "geometry": str, "alert": float, "danger": float, "since": str, "until": str, "model": str}
 DIMENSIONS = ["elements", "element_diameter", "pitch_diameter", "contact_angle"]
@@ -56,7 +56,7 @@ def _plain(title: object) -> str:
 def _cell(value: Any) -> str:
     return "" if pd.isna(value) or plain(value) in ("-", "n/a") else str(value).strip()
 
-
+# %% ../../nbs/internals/app/fleet.ipynb #5ee356f2
 def _settings_by_point(
     settings: str | Path | pd.DataFrame, by: Sequence[str], date_order: str | None
 ) -> tuple[dict[str, dict[str, str]], list[str]]:
@@ -102,7 +102,7 @@ def _known_columns(table: pd.DataFrame, where: str) -> tuple[pd.DataFrame, list[
         raise InputError(f"{where} has two columns for '{table.columns[table.columns.duplicated()][0]}'")
     return table, notes
 
-
+# %% ../../nbs/internals/app/fleet.ipynb #998f4d61
 def _spellings(name: str, source: Any) -> list[str]:
     """How the settings may name a point."""
     ends = [str(source), source.name, *([source.stem] if source.is_file() else [])] if isinstance(source, Path) else []
@@ -124,7 +124,7 @@ def _typed(cells: Mapping[str, str]) -> dict[str, Any]:
         settings["geometry"] = " ".join(settings.pop(key, "0") for key in DIMENSIONS)
     return settings
 
-# %% ../../nbs/internals/app/fleet.ipynb #fcabad74
+# %% ../../nbs/internals/app/fleet.ipynb #cb4a03a4
 _DATE = r"(19|20)\d\d[-_.]?[01]\d([-_.]?[0-3]\d)?"
 
 
@@ -145,7 +145,7 @@ def _is_result(file: Path) -> bool:
         return {b"health", b"state", b"rms_limit", b"alarm"} <= set(content.readline(2000).strip().split(b","))
     return False
 
-
+# %% ../../nbs/internals/app/fleet.ipynb #6466310c
 def _points_in(path: Path, options: Options, skipped: set[Path], notes: list[str]) -> list[Path]:
     """The path itself, or the bearings in it. What is neither goes into `notes`."""
     try:
@@ -172,7 +172,7 @@ def _points_in(path: Path, options: Options, skipped: set[Path], notes: list[str
         notes.append(f"{path}: left out, as no bearing's folder or table: {', '.join(others)}.")
     return [*(point for folder in folders for point in _points_in(folder, options, skipped, notes)), *tables]
 
-
+# %% ../../nbs/internals/app/fleet.ipynb #06ab617e
 def _names(paths: Sequence[Path]) -> list[str]:
     """The shortest ends of the paths that tell them apart."""
     choices = []

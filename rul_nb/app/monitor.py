@@ -37,7 +37,7 @@ from ..monitor.watch import SENSOR_WORDS, Settings, Watched, memory_from_format_
 HOURS = ["rul_h", "rul_low_h", "rul_high_h"]
 Date: TypeAlias = str | date | np.datetime64
 
-# %% ../../nbs/internals/app/monitor.ipynb #ff1a9c06
+# %% ../../nbs/internals/app/monitor.ipynb #1c7caf07
 _WORDS: dict[str, Sequence[str]] = {
     "state": rule.STATES,
     "severity": rule.SEVERITIES,
@@ -81,7 +81,7 @@ class _Rows:
         added = {name: predicted[name].to_numpy(float) for name in (*HOURS, "rul_fraction") if name in predicted}
         return replace(self, columns=self.columns | added)
 
-
+# %% ../../nbs/internals/app/monitor.ipynb #499bf1b7
 def _rows(bearing: Bearing, columns: Arrays, channels: list[str]) -> _Rows:
     shown = columns | {"time_h": np.full(len(bearing), np.nan) if bearing.hours is None else bearing.hours}
     if len(channels) == 1:

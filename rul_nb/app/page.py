@@ -28,7 +28,7 @@ from ..monitor.danger import danger_record
 from ..monitor.rule import STOPPED
 from ..monitor.wording import duration_text
 
-# %% ../../nbs/internals/app/page.ipynb #9d560d09
+# %% ../../nbs/internals/app/page.ipynb #d4164f6e
 @dataclass(frozen=True)
 class Section:
     title: str
@@ -67,7 +67,7 @@ def _quantile(values: ArrayLike, share: float) -> float:
     known = np.asarray(values)[~np.isnan(values)]
     return float(np.quantile(known, share)) if known.size else 0.0
 
-
+# %% ../../nbs/internals/app/page.ipynb #f7e6d1c6
 def level_chart(prediction: Prediction, table: pd.DataFrame, level: str) -> Chart:
     """One watched level, with its baseline, its limits, and the stretches in alarm or without a reading."""
     title = LEVEL_TITLES[level]
@@ -95,7 +95,7 @@ def level_chart(prediction: Prediction, table: pd.DataFrame, level: str) -> Char
         chart.line(places, values, style, label)
     return chart
 
-
+# %% ../../nbs/internals/app/page.ipynb #f470340d
 def _levels_section(prediction: Prediction) -> Section:
     """The level that decided comes first, and close up too if its alarm is young."""
     table, deciding = prediction.of_channel(), prediction.last_running["level"]

@@ -122,7 +122,7 @@ def _since(prediction: Prediction) -> tuple[str, dict[str, str]]:
         return when(source, began), {"Since": full, "In danger since": when(source, severity_began)}
     return when(source, began), {"Since": full}
 
-# %% ../../nbs/internals/app/summary.ipynb #1eb6e807
+# %% ../../nbs/internals/app/summary.ipynb #61e2fe9e
 def _time_left(prediction: Prediction) -> tuple[str, dict[str, str]]:
     """The early bound of the forecast, and every forecast in full."""
     row, facts, short = prediction.last_running, {}, ""
@@ -173,7 +173,7 @@ def _last_level(prediction: Prediction) -> dict[str, str]:
         return {LEVEL_TITLES[level]: words}
     return {f"{LEVEL_TITLES[level]} when last seen running": f"{words} ({when(source, row['snapshot'] - 1)})"}
 
-
+# %% ../../nbs/internals/app/summary.ipynb #c6248520
 def summarise(prediction: Prediction, model_name: str = "") -> Summary:
     """A prediction at a glance. `model_name` is what the user calls its model."""
     now, source, running = prediction.latest, prediction.source, prediction.last_running
@@ -201,7 +201,7 @@ def summarise(prediction: Prediction, model_name: str = "") -> Summary:
         is_blind=now["state"] == "sensor_fault",
     )
 
-
+# %% ../../nbs/internals/app/summary.ipynb #e066fdfc
 def reaches(severity: str, fail_on: str | None) -> bool:
     """Whether a severity is that of `--fail-on`, or worse."""
     if fail_on not in (None, *SEVERITIES[1:]):

@@ -27,7 +27,7 @@ ACTIONS = {
     "danger": "Danger: inspect the bearing now, and stop the machine if you can.",
 }
 
-# %% ../../nbs/internals/app/verdict.ipynb #c33b85b6
+# %% ../../nbs/internals/app/verdict.ipynb #04829bdd
 def _date(iso: str) -> str:
     return iso[:16].replace("T", " ").removesuffix(" 00:00")
 
@@ -60,7 +60,7 @@ def _evidence(row: Row, unit: str | None, alert: float | None, danger: float | N
         "sensor": SENSOR_WORDS[row["sensor"] or "frozen"],
     }[cause]
 
-
+# %% ../../nbs/internals/app/verdict.ipynb #4eb24883
 def _time_left(now: Row) -> list[str]:
     sentences = []
     if now["danger_h"] == 0:
@@ -83,7 +83,7 @@ def _time_left(now: Row) -> list[str]:
         sentences.append(f"The model says that {now['rul_fraction']:.0%} of its life remains.")
     return sentences
 
-
+# %% ../../nbs/internals/app/verdict.ipynb #a87177db
 def action(now: Row) -> str:
     """What to do about a prediction's `latest` record."""
     if now["severity"] == "watch" and (now["cause"] == "sensor" or now["state"] == "sensor_fault"):

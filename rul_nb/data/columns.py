@@ -28,7 +28,7 @@ from .tables import DATE, TIME_NAME, Table
 Dates = NDArray[np.datetime64]
 NO_DATE = np.datetime64("NaT", "us")
 
-# %% ../../nbs/internals/data/columns.ipynb #558839b8
+# %% ../../nbs/internals/data/columns.ipynb #ce1c5c85
 _ROLES = {
     "other": "limit|threshold|alarms?|alerts?|warn(ing)?|danger|setpoint|trip|baseline|grenzwert|counts?|samples"
     "|temp|temperatur[ea]?|deg ?[cf]|°[cf]?|celsius|batt?(ery|erie)?|vbat+|rssi|snr|lqi|dbm"
@@ -55,7 +55,7 @@ _COUNTER = re.compile(
     r"(snapshot|index|idx|no\.?|nr\.?|n|i|#|row|record|sample|seq\w*|scan)([ _]?(no\.?|number|#))?( \[.*)?"
 )
 
-
+# %% ../../nbs/internals/data/columns.ipynb #81378433
 @lru_cache(4096)
 def role_of(name: str) -> str:
     """What a column's name and unit say that it holds: `time`, `counter`, a key of `_ROLES`, or `unknown`."""
@@ -100,7 +100,7 @@ def without_ignored(table: Table, options: Options) -> Table:
             del table.columns[names[index]]
     return table
 
-# %% ../../nbs/internals/data/columns.ipynb #4a5a91e4
+# %% ../../nbs/internals/data/columns.ipynb #a3c6b761
 _GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:[{}]\d{{3}})+"
 _AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
@@ -125,7 +125,7 @@ def _plain_texts(cells: Any) -> tuple[pd.Series, NDArray[Any]]:
     texts[unusual] = texts[unusual].map(plain)
     return texts.str.lower(), rows
 
-
+# %% ../../nbs/internals/data/columns.ipynb #50e5ad11
 def _shown_marks(texts: pd.Series) -> set[str]:
     """The decimal marks that these cells show beyond doubt."""
     certain = texts[~texts.str.fullmatch(_AMBIGUOUS)]
@@ -147,7 +147,7 @@ def _decimal_mark(table: Table, name: str, texts: pd.Series, options: Options) -
         return str(example[-4])
     raise InputError(f"{table.where}: '{example}' in {name} may be decimal or in thousands; say --decimal . or ,")
 
-
+# %% ../../nbs/internals/data/columns.ipynb #122d7e17
 def _clean_numbers(cells: Any) -> Floats | None:
     """The quick way, for a column whose first cells show a decimal mark that all the others have too."""
     first = [cell for cell in cells[:200].to_pylist() if cell and not re.fullmatch(_AMBIGUOUS, cell)]
@@ -185,7 +185,7 @@ def numbers(table: Table, name: str, options: Options) -> Floats:
     valid = texts.where(texts.str.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?"))
     return np.asarray(pc.cast(pa.array(valid), pa.float64()).to_numpy(zero_copy_only=False)[rows])
 
-# %% ../../nbs/internals/data/columns.ipynb #4d5079fc
+# %% ../../nbs/internals/data/columns.ipynb #9cf820e5
 _THREE_NUMBERS = r"^(?:[a-z]+\.?,? )?(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)\b[ ,t]*"
 
 
@@ -220,7 +220,7 @@ def _date_order(texts: pd.Series, where: object) -> str:
         raise InputError(f"{where}: '{days[0]}' may be read in several orders; say --date-order {' or '.join(orders)}")
     return orders[0]
 
-
+# %% ../../nbs/internals/data/columns.ipynb #0e87d52b
 def credible(dates: Dates) -> Dates:
     """NaT for a date such as 1970-01-01, which is a clock that was never set."""
     return np.where((dates > np.datetime64("1971")) & (dates < np.datetime64("2200")), dates, NO_DATE)

@@ -58,7 +58,7 @@ def _series(folder: Path, names: list[str], pattern: str | None) -> list[str]:
         raise InputError(f"{folder} holds no files that {wanted}; PATH must be one bearing's own folder")
     return _commonest(folder, groups)
 
-# %% ../../nbs/internals/data/listing.ipynb #d2af90f2
+# %% ../../nbs/internals/data/listing.ipynb #2c54599c
 _CLOCK = (
     r"(?:[-_ .t]*([01]\d|2[0-3])(?:[-_.:h]?([0-5]\d)(?:[-_.:m]?([0-5]\d)(?:[._]?(\d{3,6}))?)?)?[_ ]?([ap]m)?)?(?!\d)"
 )
@@ -73,7 +73,7 @@ _DAYS = (
     r"(\d\d)([-.]?)([0-3]\d)\2(\d\d)",
 )
 
-
+# %% ../../nbs/internals/data/listing.ipynb #2a00a437
 def _are_short_dates(days: list[str], expected: bool) -> bool:
     """Whether these runs of six digits are dates. Unless dates are expected, they may as well be a counter."""
     is_counter = not expected and np.diff(sorted(map(int, days))).max(initial=0) < 60
@@ -109,7 +109,7 @@ def _stamps(folder: Path, stems: list[str], order: str | None) -> tuple[Dates, l
             ]
     return None
 
-
+# %% ../../nbs/internals/data/listing.ipynb #e1d7b7ea
 def _counters(folder: Path, stems: list[str]) -> tuple[Floats, list[str]]:
     """The number that orders the names, and the rest of each name."""
     fields = [list(re.finditer(r"\d+", stem)) for stem in stems]
@@ -128,7 +128,7 @@ def _counters(folder: Path, stems: list[str]) -> tuple[Floats, list[str]]:
     ]
     return numbers[:, best], rests
 
-# %% ../../nbs/internals/data/listing.ipynb #7b2c54cf
+# %% ../../nbs/internals/data/listing.ipynb #4b89402e
 def _check_one_series(folder: Path, rests: list[str]) -> None:
     """`rests` are in order of time, with a NUL where the date or number stood."""
     if Counter(rest.partition("\0")[2] for rest in rests).most_common(1)[0][0] == "":
@@ -150,9 +150,8 @@ def _check_strays(folder: Path, strays: list[str], newest: str, date: np.datetim
     for name in readable[-75:]:
         its_stem, its_suffix = _parts(os.path.basename(name))
         is_of_size = its_suffix == suffix and abs((folder / name).stat().st_size - size) < 0.3 * size
-        stamp = (
-            _stamps(folder, [its_stem], options.date_order) if is_of_size or _form(its_stem) == _form(stem) else None
-        )
+        is_alike = is_of_size or _form(its_stem) == _form(stem)
+        stamp = _stamps(folder, [its_stem], options.date_order) if is_alike else None
         if stamp and stamp[0][0] > date:
             raise InputError(f"{folder / name} may be a newer snapshot than {newest}; take or leave it with --pattern")
 
