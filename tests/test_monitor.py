@@ -16,7 +16,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
 
-from rul_nb.app.monitor import Monitor, plain_row, predict
+from rul_nb.app.live import Monitor, plain_row
+from rul_nb.app.monitor import predict
 from rul_nb.base import store
 from rul_nb.base.errors import InputError
 from rul_nb.data.bearing import Bearing, Channel
