@@ -3,7 +3,7 @@ import pytest
 from helpers import feature_table
 
 from rul_nb.base.files import ASSETS
-from rul_nb.data.catalog import DATASETS, load_life, shipped_path
+from rul_nb.data.catalog import DATASETS, load_bearing, load_life, public_levels, shipped_path
 from rul_nb.features.extractors import KINDS
 from rul_nb.features.tables import describe, read_table
 from rul_nb.onset.dpv import onset_in_table
@@ -49,3 +49,20 @@ def test_eight_of_table_3s_onsets_are_found():
         abs(onset_in_table(load_table("phm2012", name)) - onset) for name, onset in published_onsets("phm2012").items()
     ]
     assert len(gaps) == 10 and sum(gap <= 3 for gap in gaps) >= 8
+
+
+def test_every_public_life_has_its_levels():
+    lives = public_levels()
+    assert [len(life) for life in lives] == [count for source in DATASETS.values() for count in source.lives.values()]
+    assert sum(life.failed for life in lives) == 17 + 4 + 15
+    for life in lives:
+        assert (life.features().rms > 0).all() and life.hours[0] == 0 and (np.diff(life.hours) > 0).all()
+
+
+def test_a_life_without_features_loads_as_levels_with_their_credit(tmp_path, monkeypatch):
+    monkeypatch.setenv("RUL_NB_DATA", str(tmp_path))
+    assert len(load_bearing("xjtu_sy", "3_2").features()) == 2496
+    assert load_bearing("ims", "1_1").features().rms[0] == pytest.approx(0.0811, abs=1e-4)  # 0.1246 with the offset
+    for path in (ASSETS / "levels").glob("*/*.parquet"):
+        maker = read_table(path)[1]["credit"].removeprefix("Computed by ").partition(",")[0]
+        assert maker in (path.parent / "LICENSE").read_text()
