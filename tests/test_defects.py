@@ -12,15 +12,15 @@ import rul_nb as rul
 from rul_nb.base.errors import InputError
 from rul_nb.monitor.defects import (
     DEFECTS,
-    Geometry,
-    as_geometry,
+    as_orders,
     bearing_defect_scores,
     confirm_defects,
     name_defect,
+    orders_of,
 )
 
-FS, RPM, BALLS = 12_800, 1770, Geometry(9, 7.94, 39.04)
-ROLLERS = Geometry(16, 0.331, 2.815, 15.17)  # its outer race is struck 7.09 times a turn, close to a pump's seven vanes
+FS, RPM, BALLS = 12_800, 1770, orders_of(9, 7.94, 39.04)
+ROLLERS = orders_of(16, 0.331, 2.815, 15.17)  # the outer race's order is 7.09, close to a pump's seven vanes
 SHAFT, T = RPM / 60, np.arange(FS) / FS
 RATES = BALLS.fault_frequencies(RPM)
 
@@ -57,7 +57,7 @@ def named(samples, rpm=RPM, geometry=BALLS, fs=FS):
 def test_the_rates_are_those_published_for_the_6205():
     """Case Western Reserve University's multiples of the shaft's speed, for its drive-end bearing."""
     published = {"outer_race": 3.5848, "inner_race": 5.4152, "rolling_element": 4.7135, "cage": 0.39828}
-    assert Geometry(9, 0.3126, 1.537).fault_frequencies(60) == pytest.approx(published, rel=1e-4)
+    assert orders_of(9, 0.3126, 1.537).fault_frequencies(60) == pytest.approx(published, rel=1e-4)
 
 
 @pytest.mark.parametrize("part", DEFECTS)
@@ -87,7 +87,7 @@ IMPOSTORS = {
 
 @pytest.mark.parametrize("kind", IMPOSTORS)
 def test_other_faults_are_no_bearing_defect(kind):
-    for geometry, stated_rpm in ((BALLS, RPM), (ROLLERS, RPM), (ROLLERS, 1745), (Geometry(8, 7.92, 34.55), 1805)):
+    for geometry, stated_rpm in ((BALLS, RPM), (ROLLERS, RPM), (ROLLERS, 1745), (orders_of(8, 7.92, 34.55), 1805)):
         assert named(noise() + IMPOSTORS[kind], stated_rpm, geometry).defect is None
 
 
@@ -141,11 +141,24 @@ def test_the_command_picks_the_channel_with_the_evidence(tmp_path, cli, refusal)
 )
 def test_a_geometry_that_cannot_be_is_refused(text):
     with pytest.raises(InputError, match="--geometry"):
-        as_geometry(text)
+        as_orders(text)
 
 
 def test_a_geometry_may_be_typed_with_commas():
-    assert as_geometry("9 7,94 39,04") == as_geometry("9, 7.94, 39.04") == as_geometry("9,7.94,39.04") == BALLS
+    assert as_orders("9 7,94 39,04") == as_orders("9, 7.94, 39.04") == as_orders("9,7.94,39.04") == BALLS
+
+
+def test_a_makers_orders_stand_for_the_geometry():
+    for listed in ("3.585 5.415 2.357 0.398", (3.585, 5.415, 4.714, 0.4)):  # some makers list twice the BSF
+        assert as_orders(orders=listed).fault_frequencies(RPM) == pytest.approx(RATES, rel=0.005)
+    found = rul.diagnose(noise() + defect("inner_race"), RPM, orders=(3.585, 5.415, 2.357, 0.398), fs=FS)
+    assert found.defect == "inner_race"
+
+
+@pytest.mark.parametrize("text", ["5.415 3.585 2.357 0.398", "0.398 2.357 3.585 5.415", "106 160 69.5 11.7", "3.6 5.4"])
+def test_orders_in_another_order_or_in_hertz_are_refused(text):
+    with pytest.raises(InputError, match="--orders"):
+        as_orders(orders=text)
 
 
 @quick
@@ -171,9 +184,9 @@ def test_each_snapshot_is_judged_at_its_own_speed():
     ("dataset", "name", "rpm", "geometry", "sound_until"),
     [
         ("ims", "Bearing2_1", 2000, ROLLERS, 500),
-        ("xjtu_sy", "Bearing1_1", 2100, Geometry(8, 7.92, 34.55), 60),
-        ("xjtu_sy", "Bearing1_2", 2100, Geometry(8, 7.92, 34.55), 30),
-        ("xjtu_sy", "Bearing1_3", 2100, Geometry(8, 7.92, 34.55), 50),
+        ("xjtu_sy", "Bearing1_1", 2100, orders_of(8, 7.92, 34.55), 60),
+        ("xjtu_sy", "Bearing1_2", 2100, orders_of(8, 7.92, 34.55), 30),
+        ("xjtu_sy", "Bearing1_3", 2100, orders_of(8, 7.92, 34.55), 50),
     ],
 )
 def test_the_public_outer_race_failures(dataset, name, rpm, geometry, sound_until):

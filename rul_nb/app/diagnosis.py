@@ -26,8 +26,8 @@ from rul_nb.monitor.defects import (
     HARMONICS,
     VISIBLE,
     Examination,
-    Geometry,
-    as_geometry,
+    Orders,
+    as_orders,
     cannot_resolve,
     examine,
     machine_cause,
@@ -165,11 +165,11 @@ def examination_notes(examination: Examination, turns: float, fs: float) -> list
     return notes
 
 # %% ../../nbs/internals/app/diagnosis.ipynb #fd9ef274
-def _diagnose_channel(source: Bearing, rpm: float, geometry: Geometry) -> Diagnosis:
+def _diagnose_channel(source: Bearing, rpm: float, orders: Orders) -> Diagnosis:
     samples, fs = as_series(source[-1], source.name), source.fs
     if not fs:
         raise InputError(f"{source.name}: the sampling rate is not known; say --fs")
-    problem, notes = cannot_resolve(len(without_padding(samples)), fs, rpm, geometry), list(source.notes)
+    problem, notes = cannot_resolve(len(without_padding(samples)), fs, rpm, orders), list(source.notes)
     if not problem:
         levels = WatchedLevels(fs)
         found = dict(zip(levels.columns, levels(samples[None])[0], strict=True))
@@ -178,7 +178,7 @@ def _diagnose_channel(source: Bearing, rpm: float, geometry: Geometry) -> Diagno
     if problem:
         return Diagnosis(source, None, [*notes, f"No defect can be seen: {problem}."])
     samples = without_padding(samples)
-    examination = examine(samples, fs, rpm, geometry)
+    examination = examine(samples, fs, rpm, orders)
     return Diagnosis(source, examination, notes + examination_notes(examination, len(samples) / fs * rpm / 60, fs))
 
 
@@ -189,8 +189,10 @@ def _strength(diagnosis: Diagnosis) -> tuple[bool, float]:
 def diagnose(
     recording: Any,
     rpm: float | None = None,
-    geometry: Geometry | Sequence[float] | str = "",
+    geometry: Sequence[float] | str | None = None,
     options: Options | None = None,
+    *,
+    orders: Sequence[float] | str | None = None,
     **reading: Any,
 ) -> Diagnosis:
     """Name the bearing defect in one recording. It needs no baseline, and names nothing when it is unsure.
@@ -201,6 +203,7 @@ def diagnose(
         rpm: The shaft's speed, to within about 3%, unless the recording holds it.
         geometry: The number of rolling elements, their diameter, the pitch diameter, and optionally the contact angle.
         options: What the file does not say. Its fields may be given as keywords too, such as `fs=25_600`.
+        orders: In place of the geometry: BPFO, BPFI, BSF and FTF as multiples of the shaft's speed.
 
     Returns:
         A `Diagnosis`. Its `defect` is "outer_race", "inner_race", "rolling_element", "cage" or None; see also its
@@ -214,7 +217,9 @@ def diagnose(
     """
     if unknown := sorted(set(reading) - set(vars(Options()))):
         raise InputError(f"there is no option '{unknown[0]}'; there are {', '.join(vars(Options()))}")
-    dimensions, options = as_geometry(geometry), replace(options or Options(), **reading)
+    rates, options = as_orders(geometry, orders), replace(options or Options(), **reading)
+    if rates is None:
+        raise InputError("naming a defect needs the bearing's --geometry, or its maker's --orders")
     source = (
         open_bearing(recording, options)[-1:] if isinstance(recording, Bearing) else open_recording(recording, options)
     )
@@ -223,4 +228,4 @@ def diagnose(
     if rpm is None or not 0 < rpm < math.inf:
         raise InputError(f"{source.name}: say the shaft's speed with --rpm, as a positive number")
     channels = [replace(source, channels=(channel,)) for channel in source.channels]
-    return max((_diagnose_channel(channel, rpm, dimensions) for channel in channels), key=_strength)
+    return max((_diagnose_channel(channel, rpm, rates) for channel in channels), key=_strength)

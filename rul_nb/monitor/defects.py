@@ -4,11 +4,12 @@
 
 # %% auto #0
 __all__ = ['DEFECT_WORDS', 'DEFECTS', 'POINTS_PER_LINE', 'HARMONICS', 'SPEED_TOLERANCE', 'SLIP_TOLERANCE', 'VISIBLE',
-           'CLEAR_SCORE', 'LEAST_TURNS', 'ENOUGH_TURNS', 'PIECE_TURNS', 'CONFIRMING_SNAPSHOTS', 'Geometry',
-           'as_geometry', 'amplitude_spectrum', 'Band', 'listening_bands', 'squared_envelopes', 'over_floor', 'Spectra',
-           'envelope_spectra', 'harmonic_heights', 'family_scores', 'strongest_families', 'shaft_line', 'measured_rpm',
-           'machine_cause', 'stronger_family', 'other_speed', 'Evidence', 'Examination', 'weigh', 'examine',
-           'name_defect', 'cannot_resolve', 'defect_scores', 'DefectScores', 'bearing_defect_scores', 'confirm_defects']
+           'CLEAR_SCORE', 'LEAST_TURNS', 'ENOUGH_TURNS', 'PIECE_TURNS', 'CONFIRMING_SNAPSHOTS', 'Orders', 'orders_of',
+           'as_orders', 'Geometry', 'as_geometry', 'amplitude_spectrum', 'Band', 'listening_bands', 'squared_envelopes',
+           'over_floor', 'Spectra', 'envelope_spectra', 'harmonic_heights', 'family_scores', 'strongest_families',
+           'shaft_line', 'measured_rpm', 'machine_cause', 'stronger_family', 'other_speed', 'Evidence', 'Examination',
+           'weigh', 'examine', 'name_defect', 'cannot_resolve', 'defect_scores', 'DefectScores',
+           'bearing_defect_scores', 'confirm_defects']
 
 # %% ../../nbs/15_defects.ipynb #30ab5024
 import math
@@ -39,44 +40,93 @@ _GEOMETRY_HELP = (
 )
 
 
+_ORDERS_HELP = (
+    "--orders takes BPFO, BPFI, BSF and FTF in that order, as multiples of the shaft's speed, "
+    "such as 3.585 5.415 2.357 0.398"
+)
+
+
+@dataclass(frozen=True)
+class Orders:
+    """A bearing's defect frequencies as multiples of the shaft's speed, as makers list them."""
+
+    bpfo: float
+    bpfi: float
+    bsf: float
+    ftf: float
+
+    def fault_frequencies(self, rpm: float) -> dict[str, float]:
+        """The rate in Hz at which a defect of each part is struck."""
+        orders = (self.bpfo, self.bpfi, 2 * self.bsf, self.ftf)
+        return {part: order * rpm / 60 for part, order in zip(DEFECTS, orders, strict=True)}
+
+
+def orders_of(elements: float, element_diameter: float, pitch_diameter: float, contact_angle: float = 0.0) -> Orders:
+    """The orders of a bearing with this geometry. The two diameters share any unit, and the angle is in degrees."""
+    sizes_fit = 0 < element_diameter < pitch_diameter < 1000 * element_diameter
+    if not (sizes_fit and elements in range(3, 1000) and 0 <= contact_angle <= 90):
+        raise InputError(_GEOMETRY_HELP)
+    size = element_diameter / pitch_diameter
+    rho = size * math.cos(math.radians(contact_angle))
+    ftf = (1 - rho) / 2
+    return Orders(elements * ftf, elements * (1 - ftf), (1 - rho**2) / (2 * size), ftf)
+
+# %% ../../nbs/15_defects.ipynb #2fef4354
+def _listed_orders(bpfo: float, bpfi: float, bsf: float, ftf: float) -> Orders:
+    elements = bpfo + bpfi
+    if not (0 < bpfo <= bpfi < 1000 and 0 < bsf < 1000 and abs(ftf - bpfo / elements) < 0.02):
+        raise InputError(_ORDERS_HELP)
+    rho = (bpfi - bpfo) / elements
+    is_doubled = 2 * rho * bsf > 1.1 * (1 - rho**2)
+    return Orders(bpfo, bpfi, bsf / 2 if is_doubled else bsf, ftf)
+
+
+def as_orders(geometry: Any = None, orders: Any = None) -> Orders | None:
+    """The orders that a `geometry=` or an `orders=` argument gives. Each is a few numbers, or one text of them."""
+    if geometry is not None and orders is not None:
+        raise InputError("say either --geometry or --orders, not both")
+    given, build, advice = (
+        (geometry, orders_of, _GEOMETRY_HELP) if orders is None else (orders, _listed_orders, _ORDERS_HELP)
+    )
+    if given is None or isinstance(given, Orders):
+        return given
+    try:
+        if isinstance(given, str):  # between spaces, a comma is a decimal mark
+            words = re.split(r",?\s+|\s*;\s*" if re.search(r"[\s;]", given.strip()) else ",", given.strip())
+            return build(*(float(word.replace(",", ".")) for word in words))
+        return build(*map(float, given))
+    except (TypeError, ValueError):
+        raise InputError(f"{advice}; not {given!r}") from None
+
+# %% ../../nbs/15_defects.ipynb #c6453b95
 @dataclass(frozen=True)
 class Geometry:
-    """A bearing's dimensions, from its maker's catalogue. The two diameters share any unit."""
+    """A bearing's dimensions."""
 
     elements: float
     element_diameter: float
     pitch_diameter: float
-    contact_angle: float = 0.0  # degrees
+    contact_angle: float = 0.0
 
     def __post_init__(self) -> None:
-        sizes_fit = 0 < self.element_diameter < self.pitch_diameter < 1000 * self.element_diameter
-        if not (sizes_fit and self.elements in range(3, 1000) and 0 <= self.contact_angle <= 90):
-            raise InputError(_GEOMETRY_HELP)
+        self.fault_frequencies(60)
 
     def fault_frequencies(self, rpm: float) -> dict[str, float]:
         """The rate in Hz at which a defect of each part is struck."""
-        shaft, size = rpm / 60, self.element_diameter / self.pitch_diameter
-        rho = size * math.cos(math.radians(self.contact_angle))
-        cage = shaft / 2 * (1 - rho)
-        return {
-            "outer_race": self.elements * cage,
-            "inner_race": self.elements * (shaft - cage),
-            "rolling_element": shaft / size * (1 - rho**2),
-            "cage": cage,
-        }
+        return orders_of(*vars(self).values()).fault_frequencies(rpm)
 
-# %% ../../nbs/15_defects.ipynb #4ff9fc18
-def as_geometry(geometry: Geometry | Sequence[float] | str) -> Geometry:
-    """A geometry from its three or four numbers, which may be written out in one text."""
+
+def as_geometry(geometry: Any) -> Any:
+    """A geometry from its three or four numbers."""
     if isinstance(geometry, Geometry):
         return geometry
-    try:
-        if isinstance(geometry, str):  # between spaces, a comma is a decimal mark
-            words = re.split(r",?\s+|\s*;\s*" if re.search(r"[\s;]", geometry.strip()) else ",", geometry.strip())
-            return Geometry(*(float(word.replace(",", ".")) for word in words))
-        return Geometry(*map(float, geometry))
-    except (TypeError, ValueError):
-        raise InputError(f"{_GEOMETRY_HELP}; {f'not {geometry!r}' if geometry != '' else 'it is needed'}") from None
+    as_orders(geometry)
+    words = (
+        re.split(r",?\s+|\s*;\s*" if re.search(r"[\s;]", geometry.strip()) else ",", geometry.strip())
+        if isinstance(geometry, str)
+        else geometry
+    )
+    return Geometry(*(float(str(word).replace(",", ".")) for word in words))
 
 # %% ../../nbs/15_defects.ipynb #8e3ef292
 POINTS_PER_LINE = 4  # a recording of T seconds has a line every 1 / T Hz; we interpolate between them
@@ -272,11 +322,11 @@ def stronger_family(spectra: Spectra, band: Band, rate_hz: float, score: float, 
     return f"a harmonic of a rhythm at {slower[scores.argmax()]:.4g} Hz" if (scores > 0.7 * score).any() else ""
 
 
-def other_speed(spectra: Spectra, rate_hz: float, shaft_hz: float, geometry: Geometry) -> str:
+def other_speed(spectra: Spectra, rate_hz: float, shaft_hz: float, orders: Orders) -> str:
     """How a wrong speed explains a rhythm: the shaft has no peak where stated, but has one that fits another part."""
     if shaft_line(spectra, shaft_hz, 0.005)[0] >= VISIBLE:
         return ""
-    for part, strikes_per_turn in geometry.fault_frequencies(60).items():
+    for part, strikes_per_turn in orders.fault_frequencies(60).items():
         height, fitting_hz = shaft_line(spectra, rate_hz / strikes_per_turn, 0.015)
         if part != "cage" and height >= 1.5 * VISIBLE and 0.05 < abs(math.log(fitting_hz / shaft_hz)) < 0.7:
             return f"the {DEFECT_WORDS[part]} at {60 * fitting_hz:.0f} rpm, where the shaft seems to turn"
@@ -314,9 +364,9 @@ class Examination:
         return np.array([0 if found.other_cause else found.score for found in self.evidence.values()])
 
 # %% ../../nbs/15_defects.ipynb #8e325cc0
-def weigh(spectra: Spectra, part: str, rpm: float, geometry: Geometry, shaft_hz: float, measured: bool) -> Evidence:
+def weigh(spectra: Spectra, part: str, rpm: float, orders: Orders, shaft_hz: float, measured: bool) -> Evidence:
     """The evidence for one part near its rate at `rpm`. What the shaft explains is judged at `shaft_hz`."""
-    expected = geometry.fault_frequencies(rpm)
+    expected = orders.fault_frequencies(rpm)
     expected_hz, other_rates = expected.pop(part), expected.values()
     halfway = min(abs(other / expected_hz - 1) / 2 for other in other_rates)  # so that no peak counts for two parts
     steps = math.ceil(3 * SLIP_TOLERANCE * expected_hz / spectra.step_hz)
@@ -339,19 +389,19 @@ def weigh(spectra: Spectra, part: str, rpm: float, geometry: Geometry, shaft_hz:
         cause = (
             machine_cause(spectra, rate_hz, shaft_hz)
             or stronger_family(spectra, band, rate_hz, score, shaft_hz)
-            or other_speed(spectra, rate_hz, shaft_hz, geometry)
+            or other_speed(spectra, rate_hz, shaft_hz, orders)
         )
     return Evidence(expected_hz, rate_hz, score, heights, band, cause)
 
 # %% ../../nbs/15_defects.ipynb #73895467
-def examine(samples: Floats, fs: float, rpm: float, geometry: Geometry) -> Examination:
+def examine(samples: Floats, fs: float, rpm: float, orders: Orders) -> Examination:
     """Weigh the evidence in a recording that is long and fast enough."""
-    fastest_hz = max(geometry.fault_frequencies(rpm).values())
+    fastest_hz = max(orders.fault_frequencies(rpm).values())
     spectra = envelope_spectra(samples, fs, 4.6 * fastest_hz, PIECE_TURNS * 60 / rpm)
     shown_rpm = measured_rpm(spectra, rpm)
 
     def at(speed: float, measured: bool) -> Examination:
-        evidence = {part: weigh(spectra, part, speed, geometry, (shown_rpm or rpm) / 60, measured) for part in DEFECTS}
+        evidence = {part: weigh(spectra, part, speed, orders, (shown_rpm or rpm) / 60, measured) for part in DEFECTS}
         return Examination(spectra, speed, measured, evidence)
 
     examination = at(shown_rpm or rpm, shown_rpm is not None)
@@ -367,9 +417,9 @@ def name_defect(scores: Floats) -> str | None:
     return max(clear, key=lambda part: (part != "cage", clear[part]), default=None)
 
 # %% ../../nbs/15_defects.ipynb #7d63a41a
-def cannot_resolve(length: int, fs: float, rpm: float, geometry: Geometry) -> str:
+def cannot_resolve(length: int, fs: float, rpm: float, orders: Orders) -> str:
     """Why a recording of this many samples cannot show a defect; empty if it can."""
-    turns, least_fs = length / fs * rpm / 60, 8 * max(geometry.fault_frequencies(rpm).values())
+    turns, least_fs = length / fs * rpm / 60, 8 * max(orders.fault_frequencies(rpm).values())
     if turns < LEAST_TURNS:
         return (
             f"{length / fs:.2g} s hold only {turns:.1f} turns of the shaft at {rpm:g} rpm, too few to tell the defects "
@@ -383,11 +433,11 @@ def cannot_resolve(length: int, fs: float, rpm: float, geometry: Geometry) -> st
     return ""
 
 
-def defect_scores(samples: Floats, fs: float, rpm: float, geometry: Geometry) -> Floats:
+def defect_scores(samples: Floats, fs: float, rpm: float, orders: Orders) -> Floats:
     """The score of each of `DEFECTS` in one snapshot. They are NaN if it cannot tell, as at a standstill."""
-    if not 0 < rpm < math.inf or cannot_resolve(len(samples), fs, rpm, geometry):
+    if not 0 < rpm < math.inf or cannot_resolve(len(samples), fs, rpm, orders):
         return np.full(len(DEFECTS), np.nan)
-    return examine(samples, fs, rpm, geometry).scores
+    return examine(samples, fs, rpm, orders).scores
 
 # %% ../../nbs/15_defects.ipynb #d649bd15
 CONFIRMING_SNAPSHOTS = 5
@@ -399,23 +449,23 @@ class DefectScores:
 
     fs: float
     rpm: float
-    geometry: Geometry
+    orders: Orders
     columns: tuple[str, ...] = DEFECTS
 
     def __call__(self, snapshots: Floats) -> Floats:
-        scores = [defect_scores(samples, self.fs, self.rpm, self.geometry) for samples in snapshots]
+        scores = [defect_scores(samples, self.fs, self.rpm, self.orders) for samples in snapshots]
         return np.nan_to_num(scores, nan=-1.0)  # a feature table holds only numbers
 
 
-def bearing_defect_scores(bearing: Bearing, rpm: ArrayLike, geometry: Geometry, channel: str | None = None) -> Floats:
+def bearing_defect_scores(bearing: Bearing, rpm: ArrayLike, orders: Orders, channel: str | None = None) -> Floats:
     """The (snapshots, defects) scores of a channel, the first by default. `rpm` may differ between snapshots."""
     source = bearing.channel(channel or bearing.channels[0].name)
     speeds = np.broadcast_to(np.asarray(rpm, float), len(source))
     if not source.fs:
         raise InputError(f"{source.name}: naming a defect needs the sampling rate; say --fs")
     if not (speeds == speeds[0]).all():
-        return np.array([defect_scores(x, source.fs, speed, geometry) for x, speed in zip(source, speeds, strict=True)])
-    (table,) = source.extract(DefectScores(source.fs, float(speeds[0]), geometry)).values()
+        return np.array([defect_scores(x, source.fs, speed, orders) for x, speed in zip(source, speeds, strict=True)])
+    (table,) = source.extract(DefectScores(source.fs, float(speeds[0]), orders)).values()
     return np.asarray(table.mask(table < 0), float)
 
 # %% ../../nbs/15_defects.ipynb #7d10a339
