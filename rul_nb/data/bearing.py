@@ -36,6 +36,16 @@ class Channel:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)
     scale: float = 1.0  # what the files' values were multiplied by, to be in `unit`
 
+    @classmethod
+    def of_levels(cls, name: str, levels: pd.DataFrame, unit: str | None = None, scale: float = 1.0) -> "Channel":
+        """A channel of a trend table. `levels` has the column `rms`, and perhaps others."""
+        return cls(name, unit, tables={"trend": levels}, scale=scale)
+
+    @property
+    def levels(self) -> pd.DataFrame | None:
+        """The levels, if the channel comes from a trend table."""
+        return self.tables.get("trend")
+
     def rows(self, which: slice) -> "Channel":
         """The channel at some of its snapshots."""
         tables = {kind: table.iloc[which].reset_index(drop=True) for kind, table in self.tables.items()}
@@ -60,6 +70,7 @@ class Bearing:
         onset: The snapshot, from 1, at which its label starts to fall. None leaves that to the estimator.
         dataset: The public data set that it belongs to.
         notes: What a user should know about the files.
+        temperatures: By the name of its column, each temperature that may be the bearing's, in degrees Celsius.
 
     Example:
         >>> bearing = rul.load_bearing("phm2012", "Bearing1_3")
@@ -80,10 +91,28 @@ class Bearing:
     onset: int | None = None
     dataset: str = ""
     notes: tuple[str, ...] = ()
+    temperatures: dict[str, Floats] = field(default_factory=dict)
 
     @property
     def has_waveforms(self) -> bool:
         return self.read is not None
+
+    @property
+    def is_trend(self) -> bool:
+        """Whether it comes from a trend table, and so has only the features in that table."""
+        return self.channels[0].levels is not None
+
+    def has_feature(self, name: str) -> bool:
+        """Whether `columns` can give this feature of the vibration."""
+        levels = self.channels[0].levels
+        if levels is None:
+            return self.has_waveforms or any(name in table for table in self.channels[0].tables.values())
+        return name in levels or name == "level_rms"
+
+    def only_features(self, tables: dict[str, pd.DataFrame]) -> "Bearing":
+        """A small copy to send to a worker: a table of features for each named channel, and no way to the files."""
+        channels = tuple(replace(self.channel(name).channels[0], tables={"trend": tables[name]}) for name in tables)
+        return replace(self, channels=channels, sources=range(len(self)), read=None, dates=None, notes=())
 
     @property
     def unit(self) -> str | None:
@@ -129,10 +158,18 @@ class Bearing:
         raise InputError(f"{self.name} has no channel {name!r}; it has {names}")
 
     def whole(self) -> "Bearing":
-        """This bearing, unless its files are known to stop before its end. Onsets and labels need the true end."""
+        """The whole life, which ends at the last reading. Onsets and labels need the true end."""
         if self.cut_short:
             raise InputError(f"not a whole life: {self.cut_short}")
-        return self
+        return self.to_last_reading()
+
+    def to_last_reading(self) -> "Bearing":
+        """The bearing without the rows at the end of a trend table in which no channel has a reading."""
+        levels = [channel.tables["trend"].rms for channel in self.channels if "rms" in channel.tables.get("trend", ())]
+        if not levels or not np.isnan([rms.iloc[-1] for rms in levels]).all():
+            return self
+        last = np.flatnonzero(np.isfinite(levels).any(axis=0))[-1]
+        return replace(self[: last + 1], failed=self.failed, onset=self.onset)
 
     def age(self) -> Floats:
         """The `hours`, which must be known."""
@@ -163,7 +200,7 @@ class Bearing:
         The kinds are `enhanced` (paper 1's, the default), `raw`, `imf` (paper 2's), `bands`, `spectrum` and `waveform`.
         A bearing that has only levels has the one kind `trend`.
         """
-        kind = kind or ("trend" if "trend" in self.channels[0].tables else "enhanced")
+        kind = kind or ("trend" if self.is_trend else "enhanced")
         clock = {} if self.hours is None else {"time_h": self.hours}
         when = pd.DataFrame({"snapshot": np.arange(1, len(self) + 1)} | clock)
         return pd.concat([when, _table(self, kind, workers)], axis=1)
@@ -188,6 +225,7 @@ def _some_snapshots(bearing: Bearing, which: slice) -> Bearing:
         sources=bearing.sources[which],
         failed=bearing.failed if kept.stop == len(bearing) else False,
         onset=None,
+        temperatures={name: values[which].copy() for name, values in bearing.temperatures.items()},
         **{name: values[which].copy() for name, values in series.items() if values is not None},
     )
 
@@ -208,7 +246,7 @@ def _column(bearing: Bearing, name: str, signal: str) -> Any:
         if getattr(bearing, name) is None:
             raise InputError(f"the {name} of {bearing.name} is not known")
         return getattr(bearing, name)
-    trend = bearing.channels[0].tables.get("trend")
+    trend = bearing.channels[0].levels
     if trend is None:
         return _table(bearing, kind_of(name, signal))[name].to_numpy()
     if name in trend or name == "level_rms":

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['G', 'MAX_SNAPSHOTS', 'MAX_SAMPLES', 'MAX_FILE_BYTES', 'MAX_ROWS', 'UNITS', 'plain', 'spelling', 'seconds_in',
-           'duration', 'unit_in', 'Options', 'listed', 'numbered', 'pick']
+           'number', 'duration', 'unit_in', 'Options', 'listed', 'numbered', 'pick']
 
 # %% ../../nbs/internals/data/options.ipynb #59436b7a
 import math
@@ -45,10 +45,15 @@ def seconds_in(unit: str) -> float | None:
     return _SECONDS.get(plain(unit)) or _SECONDS.get(plain(unit).removesuffix("s"))
 
 
+def number(text: object) -> float:
+    """A number as someone typed it, such as `3,5` or `1 480`. Anything else raises a `ValueError`."""
+    return float(re.sub(r"(?<=\d)[ '](?=\d{3}\b)", "", plain(text)).replace(",", "."))
+
+
 def duration(text: str) -> float:
     """The seconds in a duration such as `10min` or `1,5 h`."""
     match = re.fullmatch(r"\s*(\d*[.,]?\d+)\s*([A-Za-z]+)\s*", str(text))
-    seconds = float(match[1].replace(",", ".")) * (seconds_in(match[2]) or 0) if match else 0
+    seconds = number(match[1]) * (seconds_in(match[2]) or 0) if match else 0
     if not seconds:
         raise InputError(f"--interval takes a positive number and a unit, such as 10s, 10min, 1h or 1d, not '{text}'")
     return seconds
@@ -84,6 +89,8 @@ class Options:
         sensitivity: What a recording holds for 1 g (or for one `unit`): volts, or a share of a WAV file's full scale.
         sheet: A workbook's sheet, by name or by number from 1.
         ignore: Columns to leave out, with commas between them.
+        time: The column of the time of measuring, by name or by number from 1.
+        speed: The column of the shaft's speed, by name or by number from 1.
 
     Example:
         >>> rul.open_bearing(np.ones((3, 256)), rul.Options(fs=25_600, interval="30min")).hours
@@ -101,6 +108,8 @@ class Options:
     sensitivity: float | None = _option("what a recording holds for 1 g: volts, or a share of full scale", type=float)
     sheet: str | int | None = _option("a workbook's sheet: a name, or a number from 1")
     ignore: str | None = _option("columns to leave out, such as shift,operator", metavar="COLUMNS")
+    time: str | int | None = _option("the column of the time of measuring", metavar="COLUMN")
+    speed: str | int | None = _option("the column of the shaft's speed", metavar="COLUMN")
 
     def __post_init__(self) -> None:
         checks = {

@@ -96,6 +96,11 @@ def _sort_columns(readings: Readings, by: Sequence[str]) -> None:
         readings.roles[name] = role_of(described if role_of(name) == "unknown" else name)
         if name not in by and readings.roles[name] != "remark":
             _sort_column(readings, name)
+    for role, wanted in (("time", readings.options.time), ("speed", readings.options.speed)):
+        if wanted is not None:
+            chosen = [list(table.columns)[index] for index in pick(wanted, list(table.columns), table.where, role)]
+            readings.roles |= dict.fromkeys(readings.named(role), "other") | dict.fromkeys(chosen, role)
+            readings.dated = [name for name in readings.dated if name in chosen or role != "time"]
     for name in readings.named("unknown", "identity"):
         readings.roles[name] = _role_by_content(readings, name)
     for name, cells in table.columns.items():
@@ -133,6 +138,7 @@ def _choose_channels(readings: Readings) -> list[str]:
         *readings.named("load")[:1],
         *readings.named("identity"),
         *ONSET_INPUTS,
+        *_temperatures(readings, np.arange(0)),
     }
     unused = [name for name in candidates if name not in used and plain(name) not in ("year", "month")]
     readings.notes += [f"Columns that are not watched: {listed(unused)}. --channel chooses others."] if unused else []
@@ -356,8 +362,22 @@ def _channels(readings: Readings, rows: Ints, levels: dict[str, Floats], notes: 
             if plain(column) in ONSET_INPUTS and np.isfinite(readings.values[column][rows]).all():
                 table[plain(column)] = readings.values[column][rows] * (1 if plain(column) == "kurtosis" else scale**2)
         frame = pd.DataFrame(np.column_stack(list(table.values())), columns=_headings(*table), copy=False)
-        channels.append(Channel(name, unit, tables={"trend": frame}, scale=scale))
+        channels.append(Channel.of_levels(name, frame, unit, scale))
     return tuple(channels)
+
+
+def _temperatures(readings: Readings, rows: Ints) -> dict[str, Floats]:
+    found = {}
+    for name in readings.named("other"):
+        text = plain(name)
+        if re.search(r"temp|°[cf]|deg ?[cf]", text) and not re.search(
+            r"ambient|air|weather|out|room|limit|alarm", text
+        ):
+            values = readings.values[name][rows]
+            values = (values - 32) / 1.8 if re.search(r"(\b|_|deg)f\b|fahrenheit", text) else values
+            values = values - 273.15 if re.search(r"(\b|_)k\b|kelvin", text) else values
+            found[name] = np.where((values > -60) & (values < 300), values, np.nan)
+    return found
 
 
 def _speed_and_load(readings: Readings, rows: Ints) -> tuple[Floats | None, Floats | None]:
@@ -447,6 +467,12 @@ def _usable_rows(readings: Readings, rows: Ints, notes: list[str]) -> tuple[Ints
         return rows, order, levels, silent
     if unread := (order > order[kept].max()).sum():
         notes.append(f"There is no reading in the newest {unread:,} of the rows: check the sensor.")
+        for row in np.flatnonzero(order > order[kept].max()):
+            if any(
+                readings.table.cells_at(name, [rows[row]])[0].strip()
+                for name in readings.named("vibration", "peak", "unknown", "other")
+            ):
+                kept[row] = True
     return rows[kept], order[kept], {name: values[kept] for name, values in levels.items()}, silent
 
 # %% ../../nbs/internals/data/trend.ipynb #9d0fd340
@@ -477,7 +503,18 @@ def bearing_of(readings: Readings, name: str, rows: Ints | None = None) -> Beari
         channel.tables["trend"]["silent"] = np.arange(len(rows)) == len(rows) - 1
     dates = None if readings.dates is None else readings.dates[rows]
     rpm, load = _speed_and_load(readings, rows)
-    return Bearing(name, channels, range(len(rows)), None, hours, dates, rpm, load, notes=tuple(notes))
+    return Bearing(
+        name,
+        channels,
+        range(len(rows)),
+        None,
+        hours,
+        dates,
+        rpm,
+        load,
+        notes=tuple(notes),
+        temperatures=_temperatures(readings, rows),
+    )
 
 # %% ../../nbs/internals/data/trend.ipynb #accfbb01
 def _groups(columns: list[Ints]) -> list[Ints]:
