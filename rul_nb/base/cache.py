@@ -14,10 +14,10 @@ import pickle
 import sys
 import warnings
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from itertools import accumulate
 from pathlib import Path
 from types import FunctionType
@@ -49,41 +49,51 @@ _PLUMBING = {f"rul_nb.base.{name}" for name in ("cache", "errors", "files", "par
 
 @cache
 def _module_code(name: str) -> tuple[str, list[str]]:
-    """The module's syntax tree as text, and the modules of ours that it imports."""
+    """The module's syntax tree as text, and the modules that it imports."""
     path, imported = ASSETS.parent.parent.joinpath(*name.split(".")).with_suffix(".py"), []
-    if name in _PLUMBING or not path.is_file():
+    if not name.startswith("rul_nb.") or name in _PLUMBING or not path.is_file():
         return "", []
     tree = ast.parse(path.read_bytes())
     for node in ast.walk(tree):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
             node.body = node.body[1:]
+        elif isinstance(node, ast.Import):
+            imported += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             module = importlib.util.resolve_name("." * node.level + (node.module or ""), name.rpartition(".")[0])
             imported += [module, *(f"{module}.{alias.name}" for alias in node.names)]
-    return ast.unparse(tree), [module for module in imported if module.startswith("rul_nb.")]
+    return ast.unparse(tree), imported
 
 
 @cache
-def code_digest(*modules: str) -> str:
-    """A name for what these modules compute."""
+def _code_reached(*modules: str) -> dict[str, str]:
+    """These modules and all that ours import, at any depth. Each of ours comes with its code."""
     code, waiting = {}, list(modules)
     while waiting:
         if (name := waiting.pop()) not in code:
             code[name], imported = _module_code(name)
             waiting += imported
-    return digest(sorted(code.items()))
+    return code
+
+
+@cache
+def code_digest(*modules: str) -> str:
+    """A name for what these modules compute."""
+    return digest(sorted((name, code) for name, code in _code_reached(*modules).items() if code))
 
 # %% ../../nbs/internals/base/cache.ipynb #3099a8bf
 LIBRARIES = {name: name for name in ("numba", "numpy", "pandas", "scipy", "torch")} | {"sklearn": "scikit-learn"}
 _installed_version = cache(version)
 
 
-def library_versions() -> dict[str, str]:
-    """The version of each library that is loaded, or else of the one that would be."""
-    return {
-        package: str(getattr(sys.modules.get(module), "__version__", None) or _installed_version(package))
-        for module, package in LIBRARIES.items()
-    }
+def library_versions(modules: Iterable[str] = LIBRARIES) -> dict[str, str]:
+    """The release of each installed library among `modules`. It is the same before and after the library is loaded."""
+    versions = {}
+    for module in sorted(LIBRARIES.keys() & {name.partition(".")[0] for name in modules}):
+        with suppress(PackageNotFoundError):
+            found = getattr(sys.modules.get(module), "__version__", None) or _installed_version(LIBRARIES[module])
+            versions[LIBRARIES[module]] = found.partition("+")[0]  # only a loaded torch may add its build, "+cu130"
+    return versions
 
 
 class _Walker(pickle.Pickler):
@@ -107,8 +117,8 @@ def recipe(*objects: object) -> str | None:
         return None
     if {module.split(".")[0] for module in walker.modules} - {"rul_nb", *LIBRARIES, *sys.stdlib_module_names}:
         return None
-    ours = sorted(module for module in walker.modules if module.startswith("rul_nb."))
-    return digest(pickled.getvalue(), library_versions(), code_digest(*ours))
+    modules = sorted(walker.modules)
+    return digest(pickled.getvalue(), library_versions(_code_reached(*modules)), code_digest(*modules))
 
 # %% ../../nbs/internals/base/cache.ipynb #e2c43128
 def recall(kind: str, key: str) -> Arrays | None:
