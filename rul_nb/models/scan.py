@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Scan', 'reference_scan', 'in_threads', 'fused_scan', 'scan_inputs', 'scan_error', 'mamba_ssm_scan', 'cuda_scan',
-           'check_shapes', 'selective_scan', 'fused_block', 'is_hooked']
+           'selective_scan', 'fused_block', 'is_hooked']
 
 # %% ../../nbs/internals/models/scan.ipynb #6d32d730
 import importlib.util
@@ -128,7 +128,7 @@ def _checked(name: str, load: Callable[[], Scan], device: str) -> list[Scan]:
     except Exception as failure:
         problem = f"failed: {failure}"
     if problem:
-        warnings.warn(f"{name}'s scan is not used, so Mamba may be slow on this card. It {problem}", stacklevel=2)
+        warnings.warn(f"{name}'s scan is not used, so Mamba may be slow on this GPU. It {problem}", stacklevel=2)
     return [] if problem else [load()]
 
 
@@ -138,14 +138,14 @@ def _seconds(scan: Scan, device: str) -> float:
     for _ in range(10):
         start = time.perf_counter()
         gradients = torch.autograd.grad(scan(*inputs).sum(), inputs)
-        gradients[0][0, 0, 0].item()  # waits for the card
+        gradients[0][0, 0, 0].item()  # waits for the GPU
         times.append(time.perf_counter() - start)
     return min(times)
 
 
 @cache
 def cuda_scan(device: str, repeatable: bool) -> Scan:
-    """The fastest scan that is right on this card and, if `repeatable`, gives the same bits on every run."""
+    """The fastest scan that is right on this GPU and, if `repeatable`, gives the same bits on every run."""
     with torch.inference_mode(False), torch.enable_grad(), torch.autocast("cuda", enabled=False):
         scans = _checked("Triton", _load_triton_scan, device)
         if not repeatable and importlib.util.find_spec("selective_scan_cuda"):
@@ -155,7 +155,7 @@ def cuda_scan(device: str, repeatable: bool) -> Scan:
     return scans[0] if scans else reference_scan
 
 # %% ../../nbs/internals/models/scan.ipynb #88769f0b
-def check_shapes(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor) -> None:
+def _check_shapes(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor) -> None:
     """Refuse tensors that do not fit together, since a kernel would read past their ends."""
     fits = u.ndim == 3 and A.ndim == 2 and delta.shape == u.shape and len(A) == u.shape[2]
     if not (fits and B.shape == C.shape == (*u.shape[:2], A.shape[1])):
@@ -168,14 +168,15 @@ def check_shapes(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor) -> N
 def selective_scan(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor) -> Tensor:
     """The selective scan, by the fastest route that the tensors' device and precision allow."""
     tensors = u, delta, A, B, C
-    check_shapes(*tensors)
-    if all(tensor.dtype == torch.float32 and tensor.device == u.device for tensor in tensors):
-        if u.is_cpu:
-            return fused_scan(*tensors)
-        if u.is_cuda:
-            only_triton = torch.are_deterministic_algorithms_enabled() or A.shape[1] > 256  # mamba-ssm's limit
-            return cuda_scan(str(u.device), only_triton)(*tensors)
-    return reference_scan(*tensors)
+    _check_shapes(*tensors)
+    kernel_types = torch.float32, torch.float16, torch.bfloat16  # autocast gives a mix; the kernels work in float32
+    if not all(tensor.dtype in kernel_types and tensor.device == u.device for tensor in tensors):
+        return reference_scan(*tensors)
+    scan: Scan = fused_scan if u.is_cpu else reference_scan
+    if u.is_cuda:
+        only_triton = torch.are_deterministic_algorithms_enabled() or A.shape[1] > 256  # mamba-ssm's limit
+        scan = cuda_scan(str(u.device), only_triton)
+    return scan(*(tensor.float() for tensor in tensors)).to(torch.result_type(u, A))
 
 # %% ../../nbs/internals/models/scan.ipynb #60734c14
 def _stack(matrices: tuple[Tensor, ...]) -> Floats:

@@ -14,8 +14,6 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from .scan import check_shapes, reference_scan
-
 TILE = 128  # the states that one program holds
 
 # %% ../../nbs/internals/models/triton_scan.ipynb #e452f157
@@ -111,7 +109,7 @@ class _TritonScan(torch.autograd.Function):
         groups = -(-channels // sizes["ROWS"])
         y = torch.empty_like(u)
         history = u.new_empty(batch, length, groups, sizes["ROWS"], sizes["COLUMNS"]) if keep else y
-        with torch.cuda.device_of(u):  # Triton launches on the current card, wherever the tensors are
+        with torch.cuda.device_of(u):  # Triton launches on the current GPU, wherever the tensors are
             forward_kernel[batch, groups](*inputs, y, history, length, **sizes, KEEP=keep, num_warps=1)
         ctx.save_for_backward(*inputs, history)
         ctx.sizes, ctx.groups = sizes, groups
@@ -131,10 +129,9 @@ class _TritonScan(torch.autograd.Function):
 
 
 def triton_scan(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor) -> Tensor:
-    """The scan for float32 tensors on a CUDA card, with the arguments of `selective_scan`."""
-    check_shapes(u, delta, A, B, C)
+    """The scan for float32 tensors on a GPU, whose shapes `selective_scan` has checked."""
     if not (u.numel() and A.numel()):
-        return reference_scan(u, delta, A, B, C)
+        return 0 * u
     if A.shape[1] > TILE:
         parts = zip(A.split(TILE, -1), B.split(TILE, -1), C.split(TILE, -1), strict=True)
         return torch.stack([triton_scan(u, delta, *part) for part in parts]).sum(0)
