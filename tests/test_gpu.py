@@ -1,13 +1,15 @@
-"""The code for a card: interpreted, compiled and run on stand-ins without one, and for real (`-m gpu`) with one."""
+"""The code for a GPU: interpreted, compiled and run on stand-ins without one, and for real (`-m gpu`) with one."""
 
 import importlib.util
 import os
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -18,9 +20,12 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import rul_nb
+from rul_nb.base.cache import recipe
 from rul_nb.base.errors import InputError
 from rul_nb.evaluation import training
+from rul_nb.evaluation.papers import NETWORKS
 from rul_nb.evaluation.training import Training, describe_device, pick_device, train, workers_for_device
+from rul_nb.features.extractors import KINDS
 from rul_nb.features.windows import windows
 from rul_nb.models import scan
 from rul_nb.models.bilstm_transformer import bilstm_transformer
@@ -141,7 +146,8 @@ class RecordedGraph(TorchDispatchMode):
         self.operations, self.overwritten = [], []
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        assert operation not in (torch.ops.aten._local_scalar_dense.default, torch.ops.aten.lift_fresh.default)
+        if operation in (torch.ops.aten._local_scalar_dense.default, torch.ops.aten.lift_fresh.default):
+            raise RuntimeError("CUDA error: operation not permitted when stream is capturing")
         for value, argument in zip(args, operation._schema.arguments, strict=False):
             if argument.alias_info and argument.alias_info.is_write:
                 self.overwritten += [(tensor.detach(), tensor.clone()) for tensor in tree_leaves(value)]
@@ -176,81 +182,169 @@ def examples():
     return windows([x], [np.arange(40)], 8), 1 / (1 + np.exp(-2 * x[:, :2]))
 
 
-@pytest.mark.parametrize(
-    "make",
-    [lambda: DKMamba(3, 8, 2, state=4, scan=reference_scan), lambda: bilstm_transformer(3, 8, 2, width=8, layers=1)],
-    ids=["dk_mamba", "bilstm_transformer"],
-)
-def test_replayed_steps_train_as_ordinary_ones_do(make, monkeypatch):
-    """With dropout, new windows and a new learning rate at each step, and two sizes of batch."""
-    stream = SimpleNamespace(wait_stream=lambda _: None)
+@pytest.fixture
+def graphs(monkeypatch):
+    """Stand-ins for what a recording uses of `torch.cuda`. Returns the GPU's random generator."""
+    stream, generator = SimpleNamespace(wait_stream=lambda _: None), Mock(spec=torch.Generator)
     stand_ins = {"CUDAGraph": RecordedGraph, "graph": RecordedGraph.recording, "stream": nullcontext}
-    for name, stand_in in (stand_ins | {"current_stream": lambda: stream, "current_device": lambda: 0}).items():
+    stand_ins |= {"current_stream": lambda: stream, "current_device": lambda: 0, "default_generators": [generator]}
+    for name, stand_in in stand_ins.items():
         monkeypatch.setattr(torch.cuda, name, stand_in)
     monkeypatch.setattr(training, "_side_stream", lambda _: stream)
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # its LSTM keeps a workspace that cannot be copied
     monkeypatch.setattr(RecordedGraph, "replays", 0)
+    return generator
 
-    def trained(replay):
-        with training._repeatable(0, torch.device("cpu")):
-            model = make()
-            assert training._capturable(model)
-            step = training._stepper(model, *examples(), Training(), torch.device("cpu"), replay)
-            losses = [step(torch.randperm(40)[: 5 if n % 2 else 16], 2.0 ** -(6 + n % 3)) for n in range(12)]
-        return losses, model.state_dict()
 
-    torch.testing.assert_close(trained(replay=True), trained(replay=False))
+def twelve_steps(factory, replay):
+    """With dropout, new windows and a new learning rate at each step, and two sizes of batch."""
+    with training._repeatable(0, torch.device("cpu")):
+        model = factory(3, 8, 2)
+        step = training._stepper(model, *examples(), Training(), torch.device("cpu"), replay)
+        losses = [step(torch.randperm(40)[: 5 if n % 2 else 16], 2.0 ** -(6 + n % 3)) for n in range(12)]
+    return losses, model.state_dict()
+
+
+@pytest.mark.parametrize(
+    "factory",
+    [partial(DKMamba, state=4, scan=reference_scan), partial(bilstm_transformer, width=8, layers=1)],
+    ids=["dk_mamba", "bilstm_transformer"],
+)
+def test_replayed_steps_train_as_ordinary_ones_do(factory, graphs):
+    torch.testing.assert_close(twelve_steps(factory, replay=True), twelve_steps(factory, replay=False))
     assert RecordedGraph.replays == 6
 
 
-def test_python_that_a_replay_would_skip_is_never_captured():
+class ReadsBack(nn.Sequential):
+    """Claims that it can be recorded, but reads a number back from the device when its batch is small."""
+
+    capturable = True
+
+    def __init__(self, n_features, window, horizon):
+        super().__init__(nn.Flatten(), nn.Dropout(), nn.Linear(n_features * window, horizon))
+
+    def forward(self, x):
+        return super().forward(x) + (x.mean().item() if len(x) < 16 else 0)
+
+
+def test_a_recording_that_fails_falls_back_to_ordinary_steps(graphs):
+    with pytest.warns(UserWarning, match="goes on without a CUDA graph") as said:
+        fallen_back = twelve_steps(ReadsBack, replay=True)
+    torch.testing.assert_close(fallen_back, twelve_steps(ReadsBack, replay=False))
+    assert len(said) == 1 and RecordedGraph.replays == 1
+    graphs.graphsafe_set_state.assert_called_once_with(graphs.clone_state())
+
+
+def test_what_is_recorded_is_what_the_manual_says():
     class Mine(nn.Identity):
         pass
 
-    model = nn.Sequential(nn.Linear(2, 2), Mine())
-    assert not training._capturable(model)
-    Mine.capturable = True
-    assert training._capturable(model)
-    with model[0].register_forward_hook(print):
-        assert not training._capturable(model)
-    model.loss = nn.functional.l1_loss
-    assert not training._capturable(model)
+    def recorded(*layers, **attributes):
+        model = nn.Sequential(*layers)
+        vars(model).update(attributes)
+        return training._capturable(model, lambda: model)
+
+    assert not recorded(nn.Linear(2, 2)) and not recorded(Mine())
+    assert recorded(nn.BatchNorm1d(2), Mine(), capturable=True)
+    assert not recorded(nn.BatchNorm1d(2, momentum=None), capturable=True)
+    with (layer := nn.Linear(2, 2)).register_forward_hook(print):
+        assert not recorded(layer, capturable=True)
+    for network in NETWORKS.values():
+        model = network.factory(n_features=13, window=network.window, horizon=4)
+        assert training._capturable(model, network.factory)
+        assert not training._capturable(model.add_module("mine", Mine()) or model, network.factory)
 
 
-def test_the_switches_for_a_card_are_set_and_put_back(monkeypatch):
-    def switches():
-        attention, cudnn = torch.backends.cuda, torch.backends.cudnn
-        loose = attention.mem_efficient_sdp_enabled(), attention.flash_sdp_enabled(), cudnn.allow_tf32
-        filled = torch.utils.deterministic.fill_uninitialized_memory
-        return torch.are_deterministic_algorithms_enabled(), cudnn.deterministic, *loose, filled
+@pytest.mark.parametrize("line, replayed", [("", True), ("cuda_graph = No", False)])
+def test_the_settings_file_turns_recording_off(line, replayed, tmp_path, monkeypatch):
+    (tmp_path / "settings.ini").write_text(f"[rul_nb]\n{line}")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(training, "pick_device", lambda _: torch.device("cuda"))
+    monkeypatch.setattr(training, "describe_device", lambda _: {})
+    monkeypatch.setattr(training, "_repeatable", lambda *_: nullcontext())
+    monkeypatch.setattr(nn.Module, "to", lambda *_: None)
+    monkeypatch.setattr(training, "_stepper", stepper := Mock(side_effect=InterruptedError))
+    with pytest.raises(InterruptedError):
+        train(DKMamba, *examples(), Training(), 0)
+    assert stepper.call_args.args[-1] is replayed
 
-    monkeypatch.setattr(os, "environ", dict(os.environ))
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_the_mixed_precision_of_autocast_takes_the_kernel(dtype, monkeypatch):
+    u, delta, A, B, C = scan_inputs(2, 9, 3, 4)
+    mixed = [u.to(dtype), delta, A, B.to(dtype), C.to(dtype)]
+    expected = reference_scan(*(tensor.float() for tensor in mixed))
+    monkeypatch.setattr(scan, "reference_scan", None)
+    torch.testing.assert_close(selective_scan(*mixed), expected)
+
+
+SWITCHES = """
+from contextlib import ExitStack
+import torch
+from torch.backends import cuda, cudnn
+from rul_nb.evaluation.training import _deterministic_cuda
+
+def switches():
+    attention = cuda.mem_efficient_sdp_enabled() or cuda.flash_sdp_enabled()
+    tf32 = [operation.fp32_precision == "tf32" for operation in (cuda.matmul, cudnn.conv, cudnn.rnn)]
+    filled = torch.utils.deterministic.fill_uninitialized_memory
+    return [not torch.are_deterministic_algorithms_enabled(), not cudnn.deterministic, attention, filled, *tf32]
+
+for callers_choice in ("", "torch.set_float32_matmul_precision('high')", "torch.backends.fp32_precision = 'tf32'",
+                       "cudnn.conv.fp32_precision = 'ieee'"):
+    exec(callers_choice)
     before = switches()
     with ExitStack() as undo:
-        training._deterministic_cuda(undo)
-        assert switches() == (True, True, False, False, False, False)
-    assert switches() == before
+        _deterministic_cuda(undo)
+        assert not any([*switches(), cudnn.allow_tf32, cuda.matmul.allow_tf32]), callers_choice
+    assert switches() == before, callers_choice
+"""
+
+
+@pytest.mark.skipif(torch.__version__ < "2.9", reason="reads the switches that torch 2.9 added")
+def test_the_switches_for_a_gpu_are_set_and_put_back():
+    done = subprocess.run([sys.executable, "-c", SWITCHES], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-3000:]
+
+
+def test_only_the_gpu_that_is_asked_for_is_opened(machine):
+    machine.setattr(torch.cuda, "is_available", lambda: True)
+    machine.setattr(torch.cuda, "device_count", lambda: 2)
+    machine.setattr(torch, "ones", ones := Mock())
+    assert pick_device("cuda:1") == torch.device("cuda:1")
+    with pytest.raises(InputError, match="it has auto, cpu, cuda, cuda:0, cuda:1"):
+        pick_device("cuda:2")
+    ones.assert_called_once_with(1, device="cuda:1")
+
+
+def test_a_cache_key_holds_only_the_libraries_that_the_work_uses(monkeypatch):
+    features, network = partial(recipe, KINDS["raw"]), partial(recipe, DKMamba)
+    before, release = (features(), network()), str(torch.__version__).partition("+")[0]
+    monkeypatch.setattr(torch, "__version__", f"{release}+cu130")
+    assert (features(), network()) == before
+    monkeypatch.setattr(torch, "__version__", "99.0")
+    assert features() == before[0] and network() != before[1]
 
 
 def test_a_training_on_the_cpu_reseeds_no_card(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "manual_seed_all", lambda _: pytest.fail("the cards were reseeded"))
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", lambda _: pytest.fail("the GPUs were reseeded"))
     assert len(train(DKMamba, *examples(), Training(epochs=1), 0, "cpu").record["losses"]) == 1
 
 
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
-    """A machine whose driver lists a card that torch does not see."""
+    """A machine whose driver lists a GPU that torch does not see."""
     (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'Tesla T4, 535.104'\n")
     (tmp_path / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    monkeypatch.setattr(training, "_card_problem", training._card_problem.__wrapped__)
+    monkeypatch.setattr(training, "_gpu_problem", training._gpu_problem.__wrapped__)
     return monkeypatch
 
 
 @pytest.mark.parametrize("built_for, advice", [(None, "install a CUDA build"), ("13.0", "update the driver")])
-def test_a_card_that_torch_cannot_use_is_named_with_the_remedy(machine, built_for, advice):
+def test_a_gpu_that_torch_cannot_use_is_named_with_the_remedy(machine, built_for, advice):
     machine.setattr(torch.version, "cuda", built_for)
     with pytest.warns(UserWarning, match=f"Tesla T4 with driver 535.104; {advice}"):
         assert pick_device("auto").type == "cpu"
@@ -258,26 +352,27 @@ def test_a_card_that_torch_cannot_use_is_named_with_the_remedy(machine, built_fo
         pick_device("cuda")
 
 
-def test_a_card_too_old_for_the_build_is_named(machine):
+def test_a_gpu_too_old_for_the_build_is_named(machine):
     def launch(*_, **__):
         raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
 
     machine.setattr(torch.cuda, "is_available", lambda: True)
-    machine.setattr(torch.cuda, "get_device_name", lambda: "Tesla V100")
+    machine.setattr(torch.cuda, "get_device_name", lambda _: "Tesla V100")
+    machine.setattr(torch.cuda, "device_count", lambda: 1)
     machine.setattr(torch, "ones", launch)
     with pytest.warns(UserWarning, match="no code for the Tesla V100"):
         assert pick_device("auto").type == "cpu"
 
 
 @pytest.mark.filterwarnings("error")
-def test_nothing_is_said_of_a_card_that_is_not_wanted(machine):
+def test_nothing_is_said_of_a_gpu_that_is_not_wanted(machine):
     assert pick_device("cpu").type == "cpu"
     machine.setenv("CUDA_VISIBLE_DEVICES", "")
     assert pick_device("auto").type == "cpu"
 
 
 @pytest.mark.parametrize("free_gib, wanted, allowed", [(15, 64, 7), (78, 16, 16), (1, 4, 1)])
-def test_workers_do_not_fill_a_card(monkeypatch, free_gib, wanted, allowed):
+def test_workers_do_not_fill_a_gpu(monkeypatch, free_gib, wanted, allowed):
     monkeypatch.setattr(training, "pick_device", lambda _: torch.device("cuda"))
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (free_gib * 2**30, 80 * 2**30))
     assert workers_for_device(wanted) == allowed
@@ -287,10 +382,10 @@ def test_the_record_names_the_scan_that_passed_its_check(monkeypatch):
     monkeypatch.setattr(training, "pick_device", lambda _: torch.device("cuda:1"))
     monkeypatch.setattr(torch.cuda, "get_device_name", {1: "Tesla T4"}.get)
     monkeypatch.setattr(training, "cuda_scan", lambda *_: reference_scan)
-    assert describe_device() == {"device": "cuda", "card": "Tesla T4", "scan": "reference_scan"}
+    assert describe_device() == {"device": "cuda", "gpu": "Tesla T4", "scan": "reference_scan"}
 
 
-def test_the_command_for_a_card_is_rehearsed_on_a_cpu(monkeypatch, capsys, tmp_path):
+def test_the_command_for_a_gpu_is_rehearsed_on_a_cpu(monkeypatch, capsys, tmp_path):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     import gpu
 
@@ -306,7 +401,7 @@ def test_the_command_for_a_card_is_rehearsed_on_a_cpu(monkeypatch, capsys, tmp_p
 @pytest.mark.gpu
 @needs_triton
 @pytest.mark.parametrize("sizes", [*SIZES, (64, 128, 26, 32), (2, 1000, 128, 16)])
-def test_the_scans_on_a_card(sizes):
+def test_the_scans_on_a_gpu(sizes):
     from rul_nb.models.triton_scan import triton_scan
 
     inputs = scan_inputs(*sizes, "cuda")
@@ -317,7 +412,7 @@ def test_the_scans_on_a_card(sizes):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", ["dk_mamba", "dk_mamba_plus", "bilstm_transformer", "rnn", "gru", "bilstm", "tcn"])
-def test_one_seed_gives_one_result_on_a_card_with_or_without_a_graph(name, monkeypatch):
+def test_one_seed_gives_one_result_on_a_gpu_with_or_without_a_graph(name, monkeypatch):
     monkeypatch.setattr(training, "recipe", lambda *_: None)
     factory, graphed = rul_nb.estimator(name).factory, Training(epochs=6, batch=16, learning_rate=1e-3, cosine=True)
     first, again, eager = (

@@ -42,6 +42,12 @@ def _whole(key: str, text: str, least: int) -> int:
         raise InputError(f"settings.ini: {key} must be a whole number of at least {least}, not '{text}'")
     return int(text)
 
+
+def _yes_or_no(key: str, text: str) -> bool:
+    if text.lower() not in configparser.ConfigParser.BOOLEAN_STATES:
+        raise InputError(f"settings.ini: {key} must be yes or no, not '{text}'")
+    return configparser.ConfigParser.BOOLEAN_STATES[text.lower()]
+
 # %% ../../nbs/internals/base/settings.ipynb #48311af3
 @dataclass(frozen=True)
 class Settings:
@@ -52,6 +58,7 @@ class Settings:
     device: str
     workers: int
     scheduler: str
+    cuda_graph: bool
 
 
 def settings() -> Settings:
@@ -69,6 +76,7 @@ def settings() -> Settings:
         device=given.get("device", "auto").lower(),
         workers=_whole("workers", given.get("workers", "0"), 0),
         scheduler=given.get("scheduler", ""),
+        cuda_graph=_yes_or_no("cuda_graph", given.get("cuda_graph", "yes")),
     )
 
 # %% ../../nbs/internals/base/settings.ipynb #c1d120eb

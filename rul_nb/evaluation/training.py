@@ -14,8 +14,8 @@ import time
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -47,11 +47,11 @@ class Training:
     cosine: bool = False  # warm up for a tenth of the steps, then anneal to zero
     max_steps: int = 0  # 0 is no cap
     keep_epochs: bool = False  # keep the weights after every epoch
-    cuda_graph: bool = True  # on a card, record the step once and replay it
+    cuda_graph: bool = True  # on a GPU, record the step once and replay it
 
 # %% ../../nbs/internals/evaluation/training.ipynb #5687c23d
-def _installed_card() -> str:
-    """The first card that NVIDIA's driver lists, with the driver's version; empty if there is none, or it is hidden."""
+def _installed_gpu() -> str:
+    """The first GPU that NVIDIA's driver lists, with the driver's version; empty if there is none, or it is hidden."""
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         return ""
     query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
@@ -63,67 +63,66 @@ def _installed_card() -> str:
 
 
 @cache
-def _card_problem() -> str:
-    """Why torch cannot use this machine's card, and how to mend that; empty if it can, or if there is none."""
+def _gpu_problem(name: str) -> str:
+    """Why torch cannot use this GPU, and how to fix that; empty if it can, or if the machine has none."""
     builds, version = "https://pytorch.org/get-started/locally", f"torch {torch.__version__}"
     if torch.cuda.is_available():
         try:
-            torch.ones(1, device="cuda").item()
+            torch.ones(1, device=name).item()
         except RuntimeError as error:
             if "no kernel image" not in str(error):
                 raise
-            card = torch.cuda.get_device_name()
-            return f"{version} has no code for the {card}; install a build that has (CUDA 12.6, if old) from {builds}"
+            gpu = torch.cuda.get_device_name(name)
+            return f"{version} has no code for the {gpu}; install a build that has (CUDA 12.6, if old) from {builds}"
         return ""
-    card = _installed_card()
-    if not card:
+    gpu = _installed_gpu()
+    if not gpu:
         return ""
     if torch.version.cuda is None:
-        return f"{version} is built without CUDA, so it cannot use the {card}; install a CUDA build from {builds}"
+        return f"{version} is built without CUDA, so it cannot use the {gpu}; install a CUDA build from {builds}"
     return (
-        f"{version} is built for CUDA {torch.version.cuda} and cannot use the {card}; update the driver "
+        f"{version} is built for CUDA {torch.version.cuda} and cannot use the {gpu}; update the driver "
         f"(CUDA 13 needs 580 or later), or install a build for an older CUDA from {builds}"
     )
 
 
 def pick_device(name: str | None = None) -> torch.device:
-    """The device of this name, or of `settings.ini`; `auto` is CUDA when there is a card that torch can use."""
+    """The device of this name, or of `settings.ini`; `auto` is CUDA when there is a GPU that torch can use."""
     name = name or settings().device
     if name == "cpu":
         return torch.device("cpu")
-    problem = _card_problem()
-    count = torch.cuda.device_count() if torch.cuda.is_available() and not problem else 0
-    if name == "auto":
-        if problem:
-            warnings.warn(
-                f"using the CPU: {problem}. To stay on the CPU, set device = cpu in settings.ini", stacklevel=1
-            )
-        return torch.device("cuda" if count else "cpu")
-    cards = ["cuda", *(f"cuda:{number}" for number in range(count))] if count else []
-    if name not in cards:
-        reason = problem or f"it has {', '.join(['auto', 'cpu', *cards])}"
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    gpus = ["cuda", *(f"cuda:{number}" for number in range(count))] if count else []
+    wanted = "cuda" if name == "auto" else name
+    problem = _gpu_problem(wanted) if wanted in gpus or not gpus else ""  # this opens no GPU but the wanted one
+    if wanted in gpus and not problem:
+        return torch.device(wanted)
+    if name != "auto":
+        reason = problem or f"it has {', '.join(['auto', 'cpu', *gpus])}"
         raise InputError(f"there is no device '{name}' on this machine; {reason}")
-    return torch.device(name)
+    if problem:
+        warnings.warn(f"using the CPU: {problem}. To stay on the CPU, set device = cpu in settings.ini", stacklevel=1)
+    return torch.device("cpu")
 
 # %% ../../nbs/internals/evaluation/training.ipynb #50da4dac
-MEMORY_FOR_A_WORKER = 2 * 2**30  # the bytes of a card that are set aside for a context and a training
+MEMORY_FOR_A_WORKER = 2 * 2**30  # the bytes of a GPU that are set aside for a context and a training
 
 
 def describe_device(name: str | None = None) -> dict[str, str]:
-    """What trains in this process: the kind of `device`, the name of the `card` if it is one, and Mamba's `scan`."""
+    """What trains in this process: the kind of `device`, the name of the `gpu` if it is one, and Mamba's `scan`."""
     device = pick_device(name)
     if device.type == "cpu":
-        return {"device": "cpu", "card": "", "scan": "fused_scan"}
-    card = torch.cuda.current_device() if device.index is None else device.index
+        return {"device": "cpu", "gpu": "", "scan": "fused_scan"}
+    index = torch.cuda.current_device() if device.index is None else device.index
     return {
-        "device": "cuda",
-        "card": torch.cuda.get_device_name(card),
-        "scan": cuda_scan(f"cuda:{card}", True).__name__,
+        "device": "cuda" if settings().cuda_graph else "cuda without graphs",
+        "gpu": torch.cuda.get_device_name(index),
+        "scan": cuda_scan(f"cuda:{index}", True).__name__,
     }
 
 
 def workers_for_device(wanted: int, name: str | None = None) -> int:
-    """How many of `wanted` training processes may share the device: all on a CPU, and on a card as many as fit."""
+    """How many of `wanted` training processes may share the device: all on a CPU, and on a GPU as many as fit."""
     device = pick_device(name)
     if device.type == "cpu":
         return wanted
@@ -132,49 +131,63 @@ def workers_for_device(wanted: int, name: str | None = None) -> int:
 
 # %% ../../nbs/internals/evaluation/training.ipynb #02c2db86
 def _deterministic_cuda(undo: ExitStack) -> None:
-    """Set torch's switches for repeatable work on a card, and leave on `undo` what sets them back."""
+    """Set torch's switches for repeatable work on a GPU, and leave on `undo` what sets them back."""
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     if not torch.are_deterministic_algorithms_enabled():
         undo.callback(torch.use_deterministic_algorithms, False)
         torch.use_deterministic_algorithms(True, warn_only=True)
-    switches: Any = torch.utils.deterministic
-    undo.callback(setattr, switches, "fill_uninitialized_memory", switches.fill_uninitialized_memory)
-    switches.fill_uninitialized_memory = False  # it would launch a kernel for every new tensor
     undo.enter_context(sdpa_kernel(SDPBackend.MATH))
-    # cuDNN would otherwise round to 10 bits on recent cards, and a CPU would then predict something else.
-    undo.enter_context(torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False))
+    cudnn: Any = torch.backends.cudnn
+    matmul = torch.backends.cuda.matmul
+    switches: list[tuple[Any, str, object]] = [
+        (torch.utils.deterministic, "fill_uninitialized_memory", False),  # it launches a kernel for each new tensor
+        (cudnn, "benchmark", False),
+        (cudnn, "deterministic", True),
+        (cudnn, "allow_tf32", False),
+        (matmul, "allow_tf32", False),
+    ]
+    if hasattr(matmul, "fp32_precision"):
+        switches += [(operation, "fp32_precision", "ieee") for operation in (cudnn.conv, cudnn.rnn, matmul)]
+    for owner, name, _ in reversed(switches):
+        with suppress(RuntimeError):  # the caller has used only the new switches
+            undo.callback(setattr, owner, name, getattr(owner, name))
+    for owner, name, value in switches:
+        setattr(owner, name, value)
 
 
 @contextmanager
 def _repeatable(seed: int, device: torch.device) -> Iterator[None]:
-    cards = [device] if device.type == "cuda" else []
-    with torch.random.fork_rng(cards, device_type="cuda"), ExitStack() as undo:
+    gpus = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(gpus, device_type="cuda"), ExitStack() as undo:
         undo.callback(torch.set_num_threads, torch.get_num_threads())
         undo.callback(torch.set_flush_denormal, False)
         torch.set_num_threads(1)
         torch.set_flush_denormal(True)
         torch.default_generator.manual_seed(int(seed))
-        if cards:
+        if gpus:
             undo.enter_context(torch.cuda.device(device))
             torch.cuda.manual_seed(seed)
             _deterministic_cuda(undo)
         yield
 
 # %% ../../nbs/internals/evaluation/training.ipynb #5f99c91e
-def _capturable(model: nn.Module) -> bool:
-    known = ("torch.nn.", "rul_nb.")
-    if hasattr(model, "loss") and not getattr(model, "capturable", False):
-        return False
-    return all(
-        getattr(layer, "capturable", type(layer).__module__.startswith(known)) and not is_hooked(layer)
-        for layer in model.modules()
-    )
+def _needs_python(layer: nn.Module) -> bool:
+    counts_batches = hasattr(layer, "num_batches_tracked") and layer.momentum is None
+    return counts_batches or is_hooked(layer) or not getattr(layer, "capturable", True)
 
 
+def _capturable(model: nn.Module, factory: Factory) -> bool:
+    """Whether a replay of the model's step does all that the step does."""
+    makers = [getattr(factory, "func", factory), *map(type, model.modules())]
+    homes = [getattr(maker, "__module__", "") for maker in makers]
+    ours = homes[0].startswith("rul_nb.") and all(home.startswith(("rul_nb.", "torch.nn.")) for home in homes)
+    return bool(getattr(model, "capturable", ours)) and not any(map(_needs_python, model.modules()))
+
+# %% ../../nbs/internals/evaluation/training.ipynb #3d375cad
 @cache
-def _side_stream(card: int) -> Any:
+def _side_stream(index: int) -> Any:
     """A graph cannot be recorded on the default stream. One other is enough, and cuBLAS keeps memory for each."""
-    return torch.cuda.Stream(card)  # type: ignore[no-untyped-call]
+    return torch.cuda.Stream(index)  # type: ignore[no-untyped-call]
 
 
 class _Replayed:
@@ -184,21 +197,31 @@ class _Replayed:
         self.step, self.stream = step, _side_stream(torch.cuda.current_device())
         self.calls: Counter[int] = Counter()
         self.graphs: dict[int, tuple[torch.cuda.CUDAGraph, Tensor, Tensor]] = {}
+        self.failed = False
+
+    def record(self, which: Tensor) -> None:
+        generator = torch.cuda.default_generators[torch.cuda.current_device()]
+        graph, fixed_which, random_state = torch.cuda.CUDAGraph(), which.clone(), generator.clone_state()
+        try:
+            with torch.cuda.stream(self.stream), torch.cuda.graph(graph, stream=self.stream):
+                self.graphs[len(which)] = graph, fixed_which, self.step(fixed_which)
+        except RuntimeError as error:
+            generator.graphsafe_set_state(random_state)
+            self.graphs, self.failed = {}, True
+            warnings.warn(f"training goes on without a CUDA graph, which could not be recorded: {error}", stacklevel=1)
 
     def __call__(self, which: Tensor) -> Tensor:
         size = len(which)
         self.calls[size] += 1
-        if self.calls[size] <= 3:  # these compile kernels and make the optimiser's state, which a graph cannot do
+        if self.calls[size] == 4 and not self.failed:  # the first three compile kernels and make the optimiser's state
+            self.record(which)
+        if size not in self.graphs:
             self.stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(self.stream), warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
                 loss = self.step(which)
             torch.cuda.current_stream().wait_stream(self.stream)
             return loss
-        if size not in self.graphs:
-            graph, fixed_which = torch.cuda.CUDAGraph(), which.clone()
-            with torch.cuda.graph(graph, stream=self.stream):  # records the step, and runs none of it
-                self.graphs[size] = graph, fixed_which, self.step(fixed_which)
         graph, fixed_which, fixed_loss = self.graphs[size]
         fixed_which.copy_(which)
         graph.replay()
@@ -270,8 +293,7 @@ def _stepper(
 def _run(model: nn.Module, data: Windows, targets: Floats, training: Training, device: torch.device) -> Arrays:
     per_epoch = math.ceil(len(data) / as_count(training.batch, "batch"))
     steps = min(as_count(training.epochs, "epochs") * per_epoch, training.max_steps or 2**62)
-    replay = device.type == "cuda" and training.cuda_graph and _capturable(model)
-    step = _stepper(model, data, targets, training, device, replay)
+    step = _stepper(model, data, targets, training, device, training.cuda_graph)
     result: Arrays = {}
     losses, start = [], time.perf_counter()
     for done in tqdm(range(0, steps, per_epoch), "training", unit="epoch", leave=False, delay=5, mininterval=5):
@@ -313,6 +335,8 @@ def train(
     where = pick_device(device)
     with _repeatable(seed, where):
         model = factory(n_features=data.rows.shape[1], window=data.length, horizon=targets.shape[1])
+        replay = where.type == "cuda" and training.cuda_graph and settings().cuda_graph and _capturable(model, factory)
+        training = replace(training, cuda_graph=replay)
         key = recipe(model, data, np.asarray(targets, np.float32), training, seed, describe_device(str(where)))
         model.to(where)
         record = cached("training", key, lambda: _run(model, data, targets, training, where))
