@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch import nn
 
+import rul_nb as rul
 from rul_nb.base.errors import InputError
 from rul_nb.evaluation import training
 from rul_nb.evaluation.plus import PLUS
@@ -106,3 +107,31 @@ def test_mambas_rates_take_no_weight_decay():
     _, spared = training._optimiser(model, Training()).param_groups
     names = {name.rsplit(".", 1)[1] for name, p in model.named_parameters() if any(p is q for q in spared["params"])}
     assert names == {"A_log", "D"} and spared["weight_decay"] == 0
+
+
+class Gated(nn.Linear):
+    def __init__(self, width):
+        super().__init__(width, width)
+
+    def forward(self, x):
+        return x * super().forward(x).sigmoid()
+
+
+@pytest.mark.parametrize("kan, name", [(Gated, "Gated"), (nn.Sequential(Gated(6), nn.Tanh()), "kan")])
+def test_a_width_and_a_layer_of_your_own_are_trained_saved_and_loaded(kan, name, tmp_path):
+    bearing = rul.load_bearing("phm2012", "Bearing3_1")
+    model = rul.estimator("dk_mamba", width=6, kan=kan, window=8, max_steps=2).fit([bearing])
+    (layer,) = (layer for layer in model.module().modules() if isinstance(layer, Gated))
+    assert layer.weight.shape == (6, 6)
+    if isinstance(kan, nn.Module):
+        assert not torch.equal(layer.weight.cpu(), kan[0].weight)  # a copy was trained
+    model.save(path := tmp_path / "own.model")
+    assert rul.load_model(path, **{name: kan}).predict(bearing).equals(model.predict(bearing))
+    with pytest.raises(InputError, match=f"{name}={name}"):
+        rul.load_model(path)
+
+
+@pytest.mark.parametrize("settings", [{"width": 0}, {"width": 2.5}, {"kan": 3}, {"heads": 0}])
+def test_a_bad_setting_of_dk_mamba_is_named(settings):
+    with pytest.raises(InputError, match=next(iter(settings))):
+        DKMamba(**settings)

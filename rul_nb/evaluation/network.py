@@ -11,6 +11,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
@@ -96,6 +97,7 @@ class Network(FractionEstimator):
     code: int = 0
     smoothing: float = 1.0
     transform: Transform | None = None
+    code_factory: Factory = field(default=autoencoder, kw_only=True)  # builds the autoencoder
     code_hidden: int = field(default=32, kw_only=True)  # the width of the autoencoder's hidden layers
     code_training: Training = field(default=Training(epochs=100, learning_rate=1e-3, weight_decay=0.0), kw_only=True)
     code_scaled: bool = field(default=False, kw_only=True)  # whether the code is z-scored on the training bearings
@@ -217,7 +219,7 @@ class Network(FractionEstimator):
 
     @property
     def _autoencoder(self) -> Factory:
-        return partial(autoencoder, code=self.code, hidden=self.code_hidden)
+        return partial(self.code_factory, code=self.code, hidden=self.code_hidden)
 
     def _untrained(self, name: str) -> nn.Module:
         width = len(self.state["shift"])
@@ -231,8 +233,11 @@ class Network(FractionEstimator):
 
     def described(self) -> dict[str, Any]:
         """The factory's defaults are written out, so that the file outlives a change to them."""
-        explicit = copy.copy(self)
-        explicit.factory = partial(self.factory, **_keywords(self.factory))
+        explicit, keywords = copy.copy(self), _keywords(self.factory)
+        for name, value in keywords.items():
+            if isinstance(value, nn.Module):  # it has no name, so `load_model` asks for it by its setting's
+                keywords[name] = SimpleNamespace(__name__=name, __module__="__main__")
+        explicit.factory = partial(self.factory, **keywords)
         return FractionEstimator.described(explicit)
 
 

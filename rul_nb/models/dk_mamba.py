@@ -10,8 +10,9 @@ from functools import partial
 
 from torch import Tensor, nn
 
+from ..base.arrays import as_count
 from ..base.errors import InputError
-from .detail_encoder import DetailEncoder, nonlinear_layer
+from .detail_encoder import DetailEncoder, Nonlinear, nonlinear_layer
 from .mamba import Mamba
 from .msdd import MSDD
 from .scan import Scan
@@ -22,7 +23,7 @@ class CrossAttention(nn.Module):
 
     def __init__(self, width: int, heads: int = 1) -> None:
         super().__init__()
-        if width % heads:
+        if heads < 1 or width % heads:
             raise InputError(f"{heads} heads do not divide the width, {width}")
         self.query, self.key, self.value = (nn.Linear(width, width, bias=False) for _ in range(3))
         self.heads, self.norm = heads, nn.LayerNorm(width)
@@ -36,18 +37,21 @@ class CrossAttention(nn.Module):
 
 # %% ../../nbs/09_dk_mamba.ipynb #c35dbf4f
 class _Encoder(nn.Module):
-    def __init__(self, msdd: nn.Module | None, trend: nn.Module, detail: nn.Module, fuse: nn.Module) -> None:
+    def __init__(
+        self, embedding: nn.Module, msdd: nn.Module | None, trend: nn.Module, detail: nn.Module, fuse: nn.Module
+    ) -> None:
         super().__init__()
-        self.msdd, self.trend, self.detail, self.fuse = msdd, trend, detail, fuse
+        self.embedding, self.msdd, self.trend, self.detail, self.fuse = embedding, msdd, trend, detail, fuse
 
     def forward(self, x: Tensor) -> Tensor:
+        x = self.embedding(x)
         trend, detail = self.msdd(x) if self.msdd else (x, x)
         result: Tensor = self.fuse(self.detail(detail), self.trend(trend))
         return result
 
 # %% ../../nbs/09_dk_mamba.ipynb #c7135293
 class DKMamba(nn.Module):
-    """Paper 1's network, at the paper's settings by default."""
+    """Paper 1's network, at the paper's settings by default. With a `width`, a linear layer comes first."""
 
     def __init__(
         self,
@@ -55,6 +59,7 @@ class DKMamba(nn.Module):
         window: int = 128,
         horizon: int = 4,
         *,
+        width: int | None = None,
         state: int = 32,
         conv: int = 4,
         dropout: float = 0.1,
@@ -63,22 +68,23 @@ class DKMamba(nn.Module):
         kernels: tuple[int, ...] = (3, 5, 7),
         dilations: tuple[int, ...] = (1, 2, 4),
         wavelet: str | None = "db4",
-        kan: str = "jacobi",
+        kan: Nonlinear = "jacobi",
         degree: int = 3,
         jacobi: tuple[float, float] = (1.0, 1.0),
         scan: Scan | None = None,
     ) -> None:
         super().__init__()
-        self.shape, block = (window, n_features), partial(Mamba, n_features, state, conv, scan=scan)
+        self.shape = (window, n_features)
+        channels = n_features if width is None else as_count(width, "width")
+        block = partial(Mamba, channels, state, conv, scan=scan)
         self.body = _Encoder(
-            MSDD(n_features, kernels, dilations) if msdd else None,
+            nn.Identity() if width is None else nn.Linear(n_features, channels),
+            MSDD(channels, kernels, dilations) if msdd else None,
             block(),
-            DetailEncoder(window, block, nonlinear_layer(kan, n_features, degree, *jacobi), wavelet),
-            CrossAttention(n_features, heads),
+            DetailEncoder(window, block, nonlinear_layer(kan, channels, degree, *jacobi), wavelet),
+            CrossAttention(channels, heads),
         )
-        self.top = nn.Sequential(
-            nn.Flatten(), nn.Dropout(dropout), nn.Linear(window * n_features, horizon), nn.Sigmoid()
-        )
+        self.top = nn.Sequential(nn.Flatten(), nn.Dropout(dropout), nn.Linear(window * channels, horizon), nn.Sigmoid())
 
     def forward(self, x: Tensor) -> Tensor:
         if x.shape[1:] != self.shape:
