@@ -14,6 +14,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from filelock import FileLock
 from IPython.display import Image as Picture
@@ -23,6 +24,7 @@ from PIL import Image
 
 from .. import __version__
 from ..base.cache import library_versions
+from ..base.errors import InputError
 from ..base.files import atomic, write_text
 from ..base.settings import load_profile
 from ..data.catalog import DATASETS
@@ -100,17 +102,55 @@ def results_page(folder: Path) -> str:
 # %% ../../nbs/internals/reporting/report.ipynb #a22b8e6e
 COLUMNS = ["study", "table", "dataset", "bearing", "model", "protocol", "labels", "seed", "metric", "value"]
 COLUMNS += ["split", "shortened", "report"]
+_KEY = [name for name in COLUMNS if name not in ("value", "shortened")]
+
+
+def _read_metrics(folder: Path) -> pd.DataFrame:
+    """`metrics.csv` as text, so that rows that are kept do not change."""
+    path = folder / "metrics.csv"
+    return pd.read_csv(path, dtype=str, na_filter=False) if path.exists() else pd.DataFrame(columns=COLUMNS)
+
+
+def _as_stored(rows: pd.DataFrame) -> pd.DataFrame:
+    """New rows, as the text that `metrics.csv` holds."""
+    rows = rows.astype({"table": "Int64", "seed": "Int64", "value": float})
+    rows = rows.assign(shortened=rows.shortened.eq(True), value=rows.value.map("{:.6g}".format, na_action="ignore"))
+    return pd.read_csv(io.StringIO(rows.to_csv(index=False)), dtype=str, na_filter=False)
 
 # %% ../../nbs/internals/reporting/report.ipynb #7c9717f6
-def _provenance() -> dict[str, Any]:
+def _git(*arguments: str) -> str:
     try:
-        commit = subprocess.run(
-            ["git", "rev-parse", "HEAD"], capture_output=True, text=True, check=False
-        ).stdout.strip()
+        return subprocess.run(["git", *arguments], cwd=_clone(), capture_output=True, text=True).stdout.strip()
     except OSError:
-        commit = ""
-    packages = {"rul_nb": __version__} | library_versions()
-    return {"commit": commit, "python": platform.python_version(), "versions": packages}
+        return ""
+
+
+def _provenance() -> dict[str, Any]:
+    return {
+        "commit": _git("rev-parse", "HEAD"),
+        "uncommitted_changes": bool(_git("status", "--porcelain", "--", "rul_nb", ":(glob)reports/*.ipynb")),
+        "python": platform.python_version(),
+        "versions": {"rul_nb": __version__} | library_versions(),
+    }
+
+
+def _earlier_runs(record: dict[str, Any], rows: pd.DataFrame, items: list[str]) -> list[dict[str, Any]]:
+    """The runs in an old record that made these kept rows and items.
+
+    A report's rows are stored oldest first. So the index of `rows`, their place among those, says which run made each.
+    """
+    earlier = record.get("earlier_runs", [])
+    last = {name: value for name, value in record.items() if name not in ("earlier_runs", "items")}
+    run_of_row = np.searchsorted(np.cumsum([run["rows"] for run in earlier]), rows.index, side="right")
+    run_of_item = {name: number for number, run in enumerate(earlier) for name in run["items"]}
+    runs = []
+    for number, run in enumerate([*earlier, last]):
+        its_rows = rows[run_of_row == number]
+        its_items = [name for name in items if run_of_item.get(name, len(earlier)) == number]
+        if len(its_rows) or its_items:
+            models = {split: sorted(set(part.model)) for split, part in its_rows.groupby("split")}
+            runs.append(run | {"rows": len(its_rows), "models_by_split": models, "items": its_items})
+    return runs
 
 # %% ../../nbs/internals/reporting/report.ipynb #7cbc2046
 def output_folder(profile: str) -> Path:
@@ -124,45 +164,110 @@ def _clone() -> Path:
     return next((folder for folder in (here, *here.parents) if (folder / "reports/onset.ipynb").is_file()), here)
 
 
-class Report:
+def _show(item: dict[str, Any], content: bytes | str) -> None:
+    """Show a table's Markdown or a figure's PNG. A figure is embedded at half size, so the notebook is complete."""
+    shown: Markdown | Picture
+    if isinstance(content, bytes):
+        Image.open(io.BytesIO(content)).convert("RGB").reduce(2).save(png := io.BytesIO(), "png", optimize=True)
+        shown = Picture(png.getvalue(), alt=item["title"])
+    else:
+        shown = Markdown(content)
+    display(Markdown(f"**{item['title']}**"), shown, Markdown(item["verdict"]))
+
+
+def _show_stored(folder: Path, item: dict[str, Any]) -> None:
+    path, item = folder / item["file"], item | {"title": f"{item['title']} (kept from an earlier run)"}
+    if path.suffix == ".png":
+        _show(item, path.read_bytes())
+    else:
+        _show(item, as_markdown(pd.read_csv(path, dtype=str, na_filter=False, index_col=0)))
+
+# %% ../../nbs/internals/reporting/report.ipynb #f54d28b1
+class _Output:
+    """What one run of a report has made, and what earlier runs left in its folder."""
+
+    def __init__(self, name: str, profile: str, out: str | Path) -> None:
+        self.name, self.profile, self.out = name, profile, _clone() / (out or output_folder(profile))
+        self.items: dict[str, dict[str, Any]] = {}
+        self.files: dict[str, bytes] = {}
+        self.metrics = [pd.DataFrame(columns=COLUMNS)]
+        self._record_path = path = self.out / "records" / f"{name}.json"
+        self._old = json.loads(path.read_text("utf-8")) if path.exists() else {"profile": profile, "items": []}
+        if self._old["profile"] != profile:
+            raise InputError(f"{self.out} holds results of the profile {self._old['profile']}; choose another folder")
+
+    def _rows(self, stored: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The report's stored rows that this run has not computed, and those that it has."""
+        new = _as_stored(pd.concat(self.metrics))
+        old = stored[(stored.report == self.name) & self._record_path.exists()].reset_index(drop=True)
+        return old[~pd.MultiIndex.from_frame(old[_KEY]).isin(pd.MultiIndex.from_frame(new[_KEY]))], new
+
+    def rows(self) -> pd.DataFrame:
+        """The rows recorded so far, and the report's other stored rows. A table made from these loses nothing."""
+        text = pd.concat(self._rows(_read_metrics(self.out))).to_csv(index=False)
+        return pd.read_csv(io.StringIO(text), low_memory=False)
+
+    def _write(self, run: dict[str, Any]) -> None:
+        made = {name for name, item in self.items.items() if item["file"]}
+        old = {item["name"]: item for item in self._old["items"] if (self.out / item["file"]).is_file()}
+        kept = {name: item for name, item in old.items() if name not in made}
+        for file, content in self.files.items():
+            with atomic(self.out / file) as scratch:
+                scratch.write_bytes(content)
+        self.out.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.out / ".lock"):
+            stored = _read_metrics(self.out)
+            kept_rows, new_rows = self._rows(stored)
+            rows = pd.concat([stored[stored.report != self.name], kept_rows, new_rows])
+            rows = rows.sort_values("report", kind="stable")
+            write_text(self.out / "metrics.csv", rows.to_csv(index=False, lineterminator="\n"))
+            earlier = _earlier_runs(self._old, kept_rows, list(kept))
+            items = old | self.items | kept if kept else self.items
+            record = run | {"earlier_runs": earlier, "items": list(items.values())}
+            write_text(self._record_path, json.dumps(record, indent=1) + "\n")
+            write_text(self.out / "README.md", results_page(self.out))
+        self._old = record
+        for item in kept.values():
+            _show_stored(self.out, item)
+        for run in earlier:
+            what = f"{run['rows']} rows of metrics.csv and {len(run['items'])} tables or figures"
+            display(Markdown(f"This run did not compute {what}. They are kept from commit `{run['commit'][:7]}`."))
+
+# %% ../../nbs/internals/reporting/report.ipynb #29e1b0d5
+class Report(_Output):
     """Collects one report's output. An item's `name` is such as `paper1_table_4`, and is its file's name.
 
     `out` is taken from the root of the clone, wherever the notebook was opened. If it is empty, the profile names it.
     """
 
     def __init__(self, name: str, profile: str, from_raw: bool, out: str | Path) -> None:
-        self.name, self.profile, self.out = name, profile, _clone() / (out or output_folder(profile))
         self.study = Study(load_profile(profile), from_raw)
-        self.items: list[dict[str, Any]] = []
+        super().__init__(name, profile, out)
         self.devices: set[str] = set()  # those that did its trainings, wherever they ran
-        self.metrics = [pd.DataFrame(columns=COLUMNS)]
+        self._provenance = _provenance()
 
-    def _add(self, name: str, title: str, verdict: str, file: str, body: str, headline: bool = False) -> None:
-        self.items.append(
-            {"name": name, "title": title, "verdict": verdict, "file": file, "headline": body if headline else ""}
-        )
-        display(Markdown(f"**{title}**\n\n{body}\n\n{verdict}"))
+    def _add(self, name: str, title: str, verdict: str, file: str, content: bytes | str, headline: bool) -> None:
+        item = {"name": name, "title": title, "verdict": verdict, "file": file, "headline": content if headline else ""}
+        self.items[name] = item
+        _show(item, content)
 
     def table(self, name: str, title: str, table: pd.DataFrame, verdict: str = "", headline: bool = False) -> None:
-        """Show a table, and write it as CSV and LaTeX. A `headline` table is also printed on the results page."""
+        """Show a table, and keep it as CSV and LaTeX. A `headline` table is also printed on the results page."""
         text = as_text(table)
-        write_text(self.out / "tables" / f"{name}.csv", text.to_csv(index=False, lineterminator="\n"))
-        write_text(self.out / "tables" / f"{name}.tex", text.to_latex(index=False, escape=True).replace("±", r"$\pm$"))
+        self.files[f"tables/{name}.csv"] = text.to_csv(index=False, lineterminator="\n").encode()
+        self.files[f"tables/{name}.tex"] = text.to_latex(index=False, escape=True).replace("±", r"$\pm$").encode()
         self._add(name, title, verdict, f"tables/{name}.csv", as_markdown(table), headline)
 
     def figure(self, name: str, title: str, figure: Figure, verdict: str = "") -> None:
-        """Show a figure, and write it as PNG."""
-        with atomic(self.out / (file := f"figures/{name}.png")) as scratch:
-            figure.savefig(scratch, dpi=50 if self.study.profile.stride > 1 else 170, metadata={"Software": None})
-        self.items.append({"name": name, "title": title, "verdict": verdict, "file": file, "headline": ""})
-        with Image.open(self.out / file) as whole:  # the notebook holds a smaller copy, so it needs no file beside it
-            small = whole.convert("RGB").reduce(2).quantize(64)
-        small.save(png := io.BytesIO(), "png")
-        display(Markdown(f"**{title}**"), Picture(png.getvalue(), alt=title), Markdown(verdict))
+        """Show a figure, and keep it as PNG."""
+        dpi = 50 if self.study.profile.stride > 1 else 170
+        figure.savefig(png := io.BytesIO(), format="png", dpi=dpi, metadata={"Software": None})
+        self.files[f"figures/{name}.png"] = png.getvalue()
+        self._add(name, title, verdict, f"figures/{name}.png", png.getvalue(), headline=False)
 
     def not_run(self, name: str, title: str, why: str) -> None:
-        """List an item that could not be made."""
-        self._add(name, title, f"not run: {why}", "", "")
+        """List an item that could not be made. If an earlier run made it, that one is kept."""
+        self._add(name, title, f"not run: {why}", "", "", headline=False)
 
     def record(self, metrics: pd.DataFrame, study: str, table: int | None = None) -> None:
         """Keep rows for `metrics.csv`."""
@@ -170,23 +275,6 @@ class Report:
         self.metrics.append(metrics.assign(study=study, table=table, report=self.name).reindex(columns=COLUMNS))
 
     def finish(self) -> None:
-        """Replace this report's part of `metrics.csv` and of the results page."""
-        record = {
-            "profile": self.profile,
-            **asdict(self.study.profile),
-            "from_raw": self.study.from_raw,
-            **_provenance(),
-            "device": "; ".join(sorted(self.devices)) or "cpu",
-        }
-        self.out.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.out / ".lock"):
-            path = self.out / "metrics.csv"
-            others = [pd.read_csv(path, dtype=str).query("report != @self.name")] if path.exists() else []
-            own = pd.concat(self.metrics).astype({"table": "Int64", "seed": "Int64", "value": float})
-            own = own.assign(shortened=own.shortened.eq(True), value=own.value.map("{:.6g}".format, na_action="ignore"))
-            merged = pd.concat([*others, own.astype(object)]).sort_values("report", kind="stable")
-            write_text(path, merged.to_csv(index=False, lineterminator="\n"))
-            write_text(
-                self.out / "records" / f"{self.name}.json", json.dumps(record | {"items": self.items}, indent=1) + "\n"
-            )
-            write_text(self.out / "README.md", results_page(self.out))
+        """Write the report's files, its record, and its part of `metrics.csv` and of the results page."""
+        settings = {"profile": self.profile, **asdict(self.study.profile), "from_raw": self.study.from_raw}
+        self._write(settings | self._provenance | {"device": "; ".join(sorted(self.devices)) or "cpu"})
