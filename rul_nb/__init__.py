@@ -27,7 +27,7 @@ _HOMES = {
     "benchmark": "studies.benchmark",
     "train": "app.model",
     "predict": "app.monitor",
-    "Monitor": "app.monitor",
+    "Monitor": "app.live",
     "fleet": "app.fleet",
     "diagnose": "app.diagnosis",
     "InputError": "base.errors",

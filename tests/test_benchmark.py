@@ -123,8 +123,6 @@ def test_every_split_has_an_honest_name():
         train, test = ({(life.dataset, life.name) for life in part} for part in (split.train, split.test))
         assert not train & test
         assert (split.protocol == "shared_run") == (split.name == "ims") == (split.test[0].hours is None)
-        if split.name not in ("hours", "challenge"):
-            assert (split.protocol == "tuned_on") == bool(test & {("phm2012", name) for name in suites.TRAIN})
 
 
 def test_a_users_global_is_never_served_a_stale_result(tmp_path, monkeypatch):

@@ -182,6 +182,9 @@ def labelled(bearings: Iterable[Bearing], labels: str, signal: str = "enhanced")
     return usable
 
 # %% ../../nbs/internals/evaluation/estimator.ipynb #17e0a6ef
+_CONDITIONS = ("time_h", "rpm", "load")  # the columns that are not measured from the vibration
+
+
 class _ReadsFeatures:
     """A subclass makes these two into settings, at the place among its arguments that suits it."""
 
@@ -247,25 +250,27 @@ class FractionEstimator(Estimator, _ReadsFeatures):
 
     def fit(self, bearings: Iterable[Bearing]) -> Self:
         lives = labelled(bearings, self.labels, self.signal)
-        self._make_do_with_levels(lives)
+        if (columns := self.columns_at_hand(lives)) != self.columns:
+            warnings.warn("A bearing has only levels, so the model reads only the RMS.", stacklevel=2)
+            self.columns = columns
         self.record = self._recordings(lives) | shared_channel(lives)
         self.state = self.learn(lives)
         return self
 
-    def _make_do_with_levels(self, lives: Sequence[Bearing]) -> None:
-        measured = set(self.columns) - {"time_h", "rpm", "load", "level_rms"}
-        for bearing in lives:
+    def columns_at_hand(self, bearings: Sequence[Bearing]) -> tuple[str, ...]:
+        """Its columns, or the RMS in their place if a bearing has only levels. It cannot replace samples or spectra."""
+        measured = set(self.columns) - {*_CONDITIONS, "level_rms"}
+        for bearing in bearings:
             trend = bearing.channels[0].tables.get("trend")
             if trend is not None and (missing := sorted(measured - set(trend))):
-                for name in missing:
-                    kind_of(name)  # a name that is no feature at all is an error
-                warnings.warn(f"{bearing.name} has only levels, so the model reads only the RMS.", stacklevel=3)
-                self.columns = (*(name for name in self.columns if name in ("time_h", "rpm", "load")), "level_rms")
-                return
+                if {kind_of(name) for name in missing} & {"spectrum", "waveform"}:
+                    raise InputError(f"{bearing.name} has only levels, and the model reads spectra or waveforms")
+                return (*(name for name in self.columns if name in _CONDITIONS), "level_rms")
+        return self.columns
 
     def _recordings(self, lives: Sequence[Bearing]) -> dict[str, Any]:
         """The rate and the unit that the bearings share, where the features depend on them."""
-        measured = set(self.columns) - {"time_h", "rpm", "load"}
+        measured = set(self.columns) - set(_CONDITIONS)
         rates, units = {bearing.fs for bearing in lives}, {bearing.unit for bearing in lives}
         if measured and len(known := sorted(filter(None, units))) > 1:
             raise InputError(f"some of the bearings are in {known[0]} and others in {known[1]}")

@@ -6,6 +6,7 @@
 __all__ = ['HEADLINE_METRICS', 'Scored', 'Results', 'tabulate', 'run_jobs']
 
 # %% ../../nbs/internals/studies/results.ipynb #fe971a44
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +21,7 @@ from ..base.files import write_csv, write_text
 from ..data.bearing import Bearing
 from ..data.publishers import OFFICIAL_RUL_SECONDS, TRUNCATED
 from ..evaluation.metrics import challenge_score, errors, fraction_interval_scores, hour_scores, ranking
-from .experiment import Job, outcomes
+from .experiment import Job, outcomes, protocol_of
 
 HEADLINE_METRICS = ("rmse", "pinball", "challenge_official")
 
@@ -120,29 +121,41 @@ class Results:
         return "\n".join([self.summary().to_string(na_rep="", float_format="{:.4f}".format), *self.notes])
 
 # %% ../../nbs/internals/studies/results.ipynb #ed7207bc
+def _tuned_on(jobs: Sequence[Job]) -> dict[str, set[tuple[str, str]]]:
+    """For each split, the bearings that shaped any of its models. Marking them for all keeps the rows paired."""
+    bearings = defaultdict(set)
+    for job in jobs:
+        bearings[job.split.name].update(getattr(job.estimator, "tuned_on", ()))
+    return bearings
+
+
 def tabulate(jobs: Sequence[Job], finished: Sequence[Arrays], notes: Sequence[str] = ()) -> Results:
     """Score the outcomes of these jobs."""
-    metrics, curves, losses = [], [], []
+    metrics, curves, losses, tuned_on = [], [], [], _tuned_on(jobs)
     for job, outcome in zip(jobs, finished, strict=True):
         split = job.split
         about: dict[str, Any] = {
             "split": split.name,
             "model": job.model,
-            "protocol": split.protocol,
+            "protocol": job.protocol,
             "labels": split.labels,
         }
         about |= {"seed": job.seed, "shortened": job.shortened}
         losses += [about | {"epoch": epoch, "loss": loss} for epoch, loss in enumerate(outcome["losses"], 1)]
         cost = {"parameters": float(outcome["parameters"]), "train_seconds": float(outcome["seconds"])}
         for number, bearing in enumerate(split.test):
-            prefix, where = f"{number}/", about | {"dataset": bearing.dataset, "bearing": bearing.name}
+            prefix, protocol = f"{number}/", protocol_of(bearing, tuned_on[split.name], job.protocol)
+            where = about | {"protocol": protocol, "dataset": bearing.dataset, "bearing": bearing.name}
             columns = {name.removeprefix(prefix): values for name, values in outcome.items() if name.startswith(prefix)}
             by_labels, curve = _score(job, bearing, pd.DataFrame(columns))
             curves.append(pd.DataFrame(where | dict(curve.items())))
             for labels, scores in by_labels.items():
                 row = where | {"labels": labels, "device": str(outcome["device"])}
                 metrics += [row | {"metric": name, "value": value} for name, value in (scores | cost).items()]
-    return Results(pd.DataFrame(metrics), pd.concat(curves, ignore_index=True), pd.DataFrame(losses), tuple(notes))
+    left_out = dict.fromkeys(f"{job.split.name}: {note}" for job in jobs for note in job.split.notes)
+    return Results(
+        pd.DataFrame(metrics), pd.concat(curves, ignore_index=True), pd.DataFrame(losses), (*left_out, *notes)
+    )
 
 
 def run_jobs(jobs: Sequence[Job], workers: int | None = None) -> Results:
