@@ -23,11 +23,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from tqdm import tqdm
 
 from ..base.arrays import Arrays, Floats, as_count
 from ..base.cache import cached, recipe
 from ..base.errors import InputError
+from ..base.parallel import progress
 from ..base.settings import settings
 from ..features.windows import Windows
 from ..models.scan import cuda_scan, is_hooked
@@ -240,8 +240,8 @@ def _optimiser(model: nn.Module, training: Training, rate: Tensor | None = None)
     )
 
 
-def _rate(training: Training, progress: float) -> float:
-    shape = min(10 * progress, (1 + math.cos(math.pi * progress)) / 2) if training.cosine else 1
+def _rate(training: Training, share_done: float) -> float:
+    shape = min(10 * share_done, (1 + math.cos(math.pi * share_done)) / 2) if training.cosine else 1
     return training.learning_rate * shape
 
 
@@ -296,7 +296,7 @@ def _run(model: nn.Module, data: Windows, targets: Floats, training: Training, d
     step = _stepper(model, data, targets, training, device, training.cuda_graph)
     result: Arrays = {}
     losses, start = [], time.perf_counter()
-    for done in tqdm(range(0, steps, per_epoch), "training", unit="epoch", leave=False, delay=5, mininterval=5):
+    for done in progress(range(0, steps, per_epoch), "training"):
         batches = torch.split(torch.randperm(len(data)).to(device), int(training.batch))[: steps - done]
         seen = [step(which, _rate(training, (number + 0.5) / steps)) for number, which in enumerate(batches, done)]
         losses.append(float(torch.stack(seen).mean()))
