@@ -11,8 +11,6 @@ import os
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-import platformdirs
-
 from .errors import InputError
 
 # %% ../../nbs/internals/base/settings.ipynb #f5fde386
@@ -65,14 +63,18 @@ def settings() -> Settings:
     """The settings in force now."""
     given = _section("rul_nb", [field.name for field in fields(Settings)])
 
-    def folder(key: str, default: Path) -> Path:
+    def folder(key: str) -> Path:
         if override := os.environ.get(f"RUL_NB_{key.upper()}"):
             return Path(override).expanduser().absolute()
-        return _settings_file()[0].parent / Path(given[key]).expanduser() if key in given else default
+        if key in given:
+            return _settings_file()[0].parent / Path(given[key]).expanduser()
+        import platformdirs  # not needed when both folders are named
+
+        return platformdirs.user_data_path("rul_nb") if key == "data" else platformdirs.user_cache_path("rul_nb")
 
     return Settings(
-        data=folder("data", platformdirs.user_data_path("rul_nb")),
-        cache=folder("cache", platformdirs.user_cache_path("rul_nb")),
+        data=folder("data"),
+        cache=folder("cache"),
         device=given.get("device", "auto").lower(),
         workers=_whole("workers", given.get("workers", "0"), 0),
         scheduler=given.get("scheduler", ""),
