@@ -84,7 +84,7 @@ def test_an_interrupted_run_and_another_profile_change_no_file(run, tmp_path):
 
 def test_a_figure_keeps_its_colours_in_the_notebook_also_when_it_is_kept(run, monkeypatch):
     shown = []
-    monkeypatch.setattr(reporting, "display", lambda *parts: shown.extend(parts))
+    monkeypatch.setattr("IPython.display.display", shown.append)
     figure, (busy, plain) = panels(1, 2)
     busy.imshow(np.random.default_rng(0).random((40, 40, 3)))
     plain.plot([0, 0.05], [0, 0], color=GREEN, lw=4)

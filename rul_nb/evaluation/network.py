@@ -179,7 +179,8 @@ class Network(FractionEstimator):
         first, second = self._untrained("network"), self._untrained("network")
         if {weights for weights in first.parameters() if weights.requires_grad} & set(second.parameters()):
             raise InputError("the factory must make a new module each time, or one training would leak into the next")
-        apply(_Point(first, self.task.horizon), replace(data, ends=data.ends[:2]))  # a wrong output is refused at once
+        checked = _Point(first, self.task.horizon).to(pick_device())
+        apply(checked, replace(data, ends=data.ends[:2]))  # a wrong output is refused at once
         trained = train(self.factory, data, targets, self.training, self.seed)
         self.keep("network", trained.model, trained)
         return trained

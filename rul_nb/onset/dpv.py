@@ -232,7 +232,7 @@ def onset_features(bearing: Bearing, signal: str = "enhanced", workers: int | No
     if signal not in ("enhanced", "raw"):
         raise InputError(f"signal must be 'enhanced' or 'raw', not {signal!r}")
     baseline_segment(len(bearing))  # a life that is too short is refused before any work
-    table = bearing.features("trend" if "trend" in bearing.channels[0].tables else signal, workers)
+    table = bearing.features("trend" if bearing.is_trend else signal, workers)
     table = table if "envelope_energy" in table else table.assign(envelope_energy=2 * table.rms**2)
     _, to_g = UNITS.get(bearing.unit or "g", ("", 1.0))  # a trend table may be in another unit
     return table.assign(rms=table.rms * to_g, envelope_energy=table.envelope_energy * to_g**2)
@@ -240,7 +240,7 @@ def onset_features(bearing: Bearing, signal: str = "enhanced", workers: int | No
 
 def depends_on_unit(bearing: Bearing, found: Onset, signal: str = "enhanced") -> bool:
     """Whether the bearing's unit is unknown, and the onset would be another if it were m/s²."""
-    if bearing.unit or "envelope_energy" in bearing.channels[0].tables.get("trend", ()):
+    if bearing.unit or (bearing.is_trend and bearing.has_feature("envelope_energy")):
         return False
     table = onset_features(bearing, signal)
     in_g = table.assign(rms=table.rms / G, envelope_energy=table.envelope_energy / G**2)

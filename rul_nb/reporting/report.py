@@ -10,6 +10,7 @@ import io
 import json
 import platform
 import subprocess
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from filelock import FileLock
-from IPython.display import Image as Picture
-from IPython.display import Markdown, display
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -164,23 +163,22 @@ def _clone() -> Path:
     return next((folder for folder in (here, *here.parents) if (folder / "reports/onset.ipynb").is_file()), here)
 
 
-def _show(item: dict[str, Any], content: bytes | str) -> None:
-    """Show a table's Markdown or a figure's PNG. A figure is embedded at half size, so the notebook is complete."""
-    shown: Markdown | Picture
-    if isinstance(content, bytes):
-        Image.open(io.BytesIO(content)).convert("RGB").reduce(2).save(png := io.BytesIO(), "png", optimize=True)
-        shown = Picture(png.getvalue(), alt=item["title"])
-    else:
-        shown = Markdown(content)
-    display(Markdown(f"**{item['title']}**"), shown, Markdown(item["verdict"]))
+def _show(*parts: str | bytes) -> None:
+    """Show Markdown and PNG files in a notebook. A figure is embedded at half size, so the notebook is complete."""
+    if (notebook := sys.modules.get("IPython.display")) is None:
+        return
+    for part in filter(None, parts):
+        if isinstance(part, bytes):
+            Image.open(io.BytesIO(part)).convert("RGB").reduce(2).save(png := io.BytesIO(), "png", optimize=True)
+            notebook.display(notebook.Image(png.getvalue()))
+        else:
+            notebook.display(notebook.Markdown(part))
 
 
-def _show_stored(folder: Path, item: dict[str, Any]) -> None:
-    path, item = folder / item["file"], item | {"title": f"{item['title']} (kept from an earlier run)"}
+def _stored_content(path: Path) -> str | bytes:
     if path.suffix == ".png":
-        _show(item, path.read_bytes())
-    else:
-        _show(item, as_markdown(pd.read_csv(path, dtype=str, na_filter=False, index_col=0)))
+        return path.read_bytes()
+    return as_markdown(pd.read_csv(path, dtype=str, na_filter=False, index_col=0))
 
 # %% ../../nbs/internals/reporting/report.ipynb #f54d28b1
 class _Output:
@@ -228,10 +226,11 @@ class _Output:
             write_text(self.out / "README.md", results_page(self.out))
         self._old = record
         for item in kept.values():
-            _show_stored(self.out, item)
+            content = _stored_content(self.out / item["file"])
+            _show(f"**{item['title']}** (kept from an earlier run)", content, item["verdict"])
         for run in earlier:
             what = f"{run['rows']} rows of metrics.csv and {len(run['items'])} tables or figures"
-            display(Markdown(f"This run did not compute {what}. They are kept from commit `{run['commit'][:7]}`."))
+            _show(f"This run did not compute {what}. They are kept from commit `{run['commit'][:7]}`.")
 
 # %% ../../nbs/internals/reporting/report.ipynb #29e1b0d5
 class Report(_Output):
@@ -249,7 +248,7 @@ class Report(_Output):
     def _add(self, name: str, title: str, verdict: str, file: str, content: bytes | str, headline: bool) -> None:
         item = {"name": name, "title": title, "verdict": verdict, "file": file, "headline": content if headline else ""}
         self.items[name] = item
-        _show(item, content)
+        _show(f"**{title}**", content, verdict)
 
     def table(self, name: str, title: str, table: pd.DataFrame, verdict: str = "", headline: bool = False) -> None:
         """Show a table, and keep it as CSV and LaTeX. A `headline` table is also printed on the results page."""
