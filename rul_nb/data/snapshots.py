@@ -15,7 +15,7 @@ from .bearing import Bearing
 
 # %% ../../nbs/internals/data/snapshots.ipynb #8e975f21
 def snapshot(bearing: Bearing, number: int) -> Floats:
-    """The samples of a public bearing's snapshot, counted from 1. Twelve are shipped; the others need the recordings."""
+    """The samples of a public bearing's snapshot, counted from 1. All but twelve need the recordings."""
     if as_count(number, "the snapshot's number") > len(bearing):
         raise InputError(f"{bearing.name} has {len(bearing)} snapshots, so there is no snapshot {number}")
     if bearing.has_waveforms:
