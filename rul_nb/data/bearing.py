@@ -16,7 +16,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..base.arrays import Floats
-from ..base.errors import InputError, NoClock
+from ..base.errors import InputError, NoClock, NoWaveforms
 from ..base.settings import settings
 from ..features.extraction import Read, extract
 from ..features.extractors import KINDS, Extractor, kind_of
@@ -146,7 +146,7 @@ class Bearing:
     def _reader(self) -> Read:
         if self.read is None:
             advice = f"fetch them with: rul-nb download {self.dataset}" if self.dataset else "it has only levels"
-            raise InputError(f"{self.name} has no waveforms; {advice}")
+            raise NoWaveforms(f"{self.name} has no waveforms; {advice}")
         return self.read
 
     def channel(self, name: str) -> "Bearing":
@@ -251,7 +251,7 @@ def _column(bearing: Bearing, name: str, signal: str) -> Any:
         return _table(bearing, kind_of(name, signal))[name].to_numpy()
     if name in trend or name == "level_rms":
         return trend[name if name in trend else "rms"].to_numpy()
-    raise InputError(f"{bearing.name} has only levels, and the feature '{name}' needs waveforms")
+    raise NoWaveforms(f"{bearing.name} has only levels, and the feature '{name}' needs waveforms")
 
 # %% ../../nbs/01_bearings.ipynb #7b249c40
 def _plot(bearing: Bearing) -> "Figure":
