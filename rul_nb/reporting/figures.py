@@ -6,6 +6,7 @@
 __all__ = ['prediction_curves', 'error_bars', 'loss_curves', 'feature_curves', 'redundancy', 'onset_marks', 'decomposition']
 
 # %% ../../nbs/internals/reporting/figures.ipynb #cfac91e6
+import textwrap
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from ..base.arrays import Floats
 from ..base.style import BLUE, COLOURS, GREY, ORANGE, grid_of, legend_above, panels
@@ -20,11 +22,18 @@ from ..features.extractors import Ranking
 from ..onset.dpv import Onset
 from .tables import named
 
+_WIDTH, _HEIGHT = 9, 12  # of a page, in inches
 _DASHES = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)))
 _UNITS = {"variance": "g²", "energy": "g²", "entropy": "bit"}
 _UNITS |= dict.fromkeys(("mean", "median", "peak", "rms", "root_amplitude", "line_length"), "g")
 
 # %% ../../nbs/internals/reporting/figures.ipynb #ef272f91
+def _page(count: int, most: int, height: float, **sharing: bool) -> tuple[Figure, list[Axes]]:
+    """`count` panels in rows of `most`, each at most `height` inches high."""
+    columns, rows = min(count, most), -(-count // most)
+    return grid_of(count, most, width=_WIDTH / columns, height=min(height, _HEIGHT / rows), **sharing)
+
+
 def _draw_curves(ax: Axes, rows: pd.DataFrame, by: str) -> None:
     lines = list(rows.groupby(by, sort=False))
     for name, own in lines:
@@ -36,30 +45,38 @@ def _draw_curves(ax: Axes, rows: pd.DataFrame, by: str) -> None:
         ax.axvline(onset, color=GREY, linestyle=":", label="Onset")
 
 
-def prediction_curves(curves: pd.DataFrame, by: str = "model", zoom: bool = False) -> Figure:
-    """A panel for each bearing, with seed 0's line for each `by`. `zoom` adds a panel from just before each onset."""
+def prediction_curves(
+    curves: pd.DataFrame, by: str = "model", zoom: bool = False, paper: pd.DataFrame | None = None
+) -> Figure:
+    """A panel for each bearing, with seed 0's line for each `by`. `zoom` adds a panel from just before each onset.
+
+    `paper` is the published rows of the model that is drawn.
+    """
     curves = curves[curves.seed == 0] if "seed" in curves else curves
     lives = list(curves.assign(colour=curves.groupby(by, sort=False).ngroup()).groupby("bearing", sort=False))
+    published = {} if paper is None else paper[paper.metric == "rmse"].set_index("bearing").value
     count = len(lives) * (1 + zoom)
-    figure, axes = grid_of(count, 2 if zoom or count == 4 else 3, width=7.2 if count == 1 else 3.8, height=2.9)
+    figure, axes = _page(count, 2 if zoom or count == 4 else 3, 2.9, sharey=True)
     for number, ax in enumerate(axes):
         (bearing, rows), close = lives[number // (1 + zoom)], zoom and number % 2
         onset, end = rows.onset.iloc[0], rows.snapshot.max()
         _draw_curves(ax, rows[rows.snapshot >= min(onset - (end - onset) // 2, end - 30)] if close else rows, by)
-        ax.set(
-            title=bearing + ", around the onset" * close,
-            xlabel="Snapshot",
-            ylabel="Normalised remaining life",
-            ylim=(-0.04, 1.04),
-        )
-    return legend_above(figure, 3)
+        note = f" (published RMSE {published[bearing]:.4f})" if bearing in published else ""
+        ax.set_title(bearing + (", around the onset" if close else note), fontsize="medium")
+        ax.set(ylim=(-0.04, 1.04))
+    figure.supxlabel("Snapshot", fontsize="medium")
+    figure.supylabel("Share of life left", fontsize="medium")
+    return legend_above(figure, 2 if curves[by].map(named).str.len().max() > 40 else 4)
 
 # %% ../../nbs/internals/reporting/figures.ipynb #6f9d71e7
-def error_bars(metrics: pd.DataFrame) -> Figure:
-    """RMSE and MAE of each model and bearing, under each protocol, with the spread over seeds."""
+def error_bars(metrics: pd.DataFrame, paper: pd.DataFrame | None = None) -> Figure:
+    """RMSE and MAE of each model and bearing under each protocol, with the spread over seeds, and as published."""
+    if paper is not None:
+        shown = paper[paper.bearing.isin(metrics.bearing) & paper.model.isin(metrics.model)]
+        metrics = pd.concat([metrics, shown.assign(protocol="as published")])
     protocols, rows = list(dict.fromkeys(metrics.protocol)), metrics.assign(model=metrics.model.map(named))
     models = list(dict.fromkeys(rows.model))
-    figure, axes = panels(2, len(protocols), 5, 2.6, sharey="row")
+    figure, axes = panels(2, len(protocols), _WIDTH / len(protocols), 2.6, sharex=True, sharey="row")
     for ax, (measure, protocol) in zip(axes, ((m, p) for m in ("rmse", "mae") for p in protocols), strict=True):
         own = rows[(rows.metric == measure) & (rows.protocol == protocol)].reset_index()
         sns.barplot(
@@ -67,16 +84,21 @@ def error_bars(metrics: pd.DataFrame) -> Figure:
             x="bearing",
             y="value",
             hue="model",
+            order=list(dict.fromkeys(rows.bearing)),
             hue_order=models,
             errorbar="sd",
             palette=list(COLOURS[: len(models)]),
             saturation=1,
             err_kws={"lw": 1},
+            legend=False,
             ax=ax,
         )
-        ax.set(title=named(protocol).capitalize(), xlabel="", ylabel=named(measure))
-        ax.legend().remove()
-    return legend_above(figure)
+        ax.set_title(textwrap.fill(named(protocol).capitalize(), 30) if measure == "rmse" else "", fontsize="medium")
+        ax.set(xlabel="", ylabel=named(measure))
+        ax.tick_params(axis="x", labelsize="small")
+    patches = [Patch(color=colour, label=model) for model, colour in zip(models, COLOURS, strict=False)]
+    figure.legend(handles=patches, loc="outside upper center", ncols=4, frameon=False)
+    return figure
 
 
 def loss_curves(losses: pd.DataFrame) -> Figure:
@@ -92,20 +114,20 @@ def loss_curves(losses: pd.DataFrame) -> Figure:
 # %% ../../nbs/internals/reporting/figures.ipynb #9d5c33e3
 def feature_curves(table: pd.DataFrame, columns: Sequence[str], onset: int | None = None, most: int = 4) -> Figure:
     """A panel for each feature over one life."""
-    figure, axes = grid_of(len(columns), most, width=2.8, height=1.9)
+    figure, axes = _page(len(columns), most, 1.9)
     for ax, name in zip(axes, columns, strict=True):
         ax.plot(table.time_h, table[name], lw=0.5)
         unit = _UNITS.get(name.split("_", 1)[1] if name.startswith("imf") else name, "no unit")
-        ax.set(xlabel="Hours", ylabel=unit)
-        ax.set_title(name, fontsize=10)
+        ax.set_title(f"{name} ({unit})", fontsize=10)
         if onset:
             ax.axvline(table.time_h[onset - 1], color=GREY, linestyle=":", label="Onset")
+    figure.supxlabel("Hours", fontsize="medium")
     return legend_above(figure) if onset else figure
 
 
 def redundancy(ranking: Ranking) -> Figure:
     """The information that features share, and mRMR's order."""
-    figure, (left, right) = panels(1, 2, 5.6, 5)
+    figure, (left, right) = panels(1, 2, _WIDTH / 2, 4.6)
     order = list(ranking.steps.index)
     shared = ranking.shared.loc[order, order]
     left.grid(False)
@@ -118,13 +140,13 @@ def redundancy(ranking: Ranking) -> Figure:
     )
     ranking.steps[["relevance", "redundancy"]][::-1].plot.barh(ax=right, color=[BLUE, ORANGE], width=0.8)
     right.set(xlabel="Mutual information (nat)", title="In mRMR's order, from the top")
-    right.legend(loc="center right", frameon=False)
-    return figure
+    right.legend().remove()
+    return legend_above(figure)
 
 # %% ../../nbs/internals/reporting/figures.ipynb #2bbb48f3
-def onset_marks(found: Onset, onsets: Mapping[str, int | None]) -> Figure:
+def onset_marks(found: Onset, onsets: Mapping[str, int | None], paper: Mapping[str, int]) -> Figure:
     """The health indicator with each method's onset, whole and enlarged near the threshold."""
-    figure, axes = panels(2, 1, 8, 2.4, sharex=True)
+    figure, axes = panels(2, 1, _WIDTH, 2.4, sharex=True)
     indicator, baseline = found.health.indicator, found.health.baseline
     for ax, top in zip(axes, (1.02, 0.06), strict=True):
         ax.plot(np.arange(1, len(indicator) + 1), indicator, color="black", lw=0.5)
@@ -132,10 +154,12 @@ def onset_marks(found: Onset, onsets: Mapping[str, int | None]) -> Figure:
         ax.axhline(found.threshold, color=GREY, lw=0.8, label="Threshold")
         for (name, onset), colour, dashes in zip(onsets.items(), COLOURS, _DASHES, strict=False):
             if onset:
-                ax.axvline(onset, color=colour, linestyle=dashes, lw=1.5, label=f"{name}: {onset}")
+                ax.axvline(
+                    onset, color=colour, linestyle=dashes, lw=1.5, label=f"{name}: {onset} (paper: {paper[name]})"
+                )
         ax.set(ylabel="Health indicator", ylim=(0, top))
     axes[1].set(xlabel="Snapshot", ylabel="The same, enlarged")
-    return legend_above(figure, 3)
+    return legend_above(figure, 2)
 
 
 def decomposition(rows: Floats, fs: float) -> Figure:
