@@ -25,6 +25,7 @@ _HOMES = {
     "Network": "evaluation.network",
     "Regressor": "evaluation.baselines",
     "benchmark": "studies.benchmark",
+    "score_indicator": "evaluation.indicators",
     "train": "app.model",
     "predict": "app.monitor",
     "Monitor": "app.live",
