@@ -69,17 +69,29 @@ def as_estimator(model: Any, **settings: Any) -> Any:
     return changed
 
 # %% ../../nbs/internals/studies/candidates.ipynb #3e228eef
+def _has_setting(model: Any, name: str) -> bool:
+    model = _imported(model) if isinstance(model, str) and ":" in model else model
+    if inspect.isclass(model) and hasattr(model, "fit"):
+        parameters = inspect.signature(model).parameters
+        return name in parameters or any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values())
+    made = as_estimator(model)
+    return name in made.settings() if isinstance(made, Estimator) else hasattr(made, name)
+
+
 def swept(models: Mapping[str, Any], sweep: Mapping[str, Any]) -> dict[str, Any]:
     """An estimator for each model and combination of settings, under a name that says which."""
     if fixed := sorted(set(sweep) & {"seed", "labels", "task", "horizon", "lead", "first"}):
         raise InputError(f"'{fixed[0]}' is the same for every model in a benchmark, so it cannot be set for one")
     choices = {name: values if isinstance(values, list | tuple | range) else [values] for name, values in sweep.items()}
-    grid = [dict(zip(choices, values, strict=True)) for values in itertools.product(*choices.values())]
-    return {
-        " ".join([str(name), *(f"{key}={value}" for key, value in settings.items())]): as_estimator(model, **settings)
-        for name, model in models.items()
-        for settings in grid
-    }
+    takers = {key: [name for name in models if _has_setting(models[name], key)] or list(models) for key in choices}
+    estimators = {}
+    for name, model in models.items():
+        keys = [key for key in choices if name in takers[key]]
+        for values in itertools.product(*(choices[key] for key in keys)):
+            settings = dict(zip(keys, values, strict=True))
+            title = " ".join([str(name), *(f"{key}={value}" for key, value in settings.items())])
+            estimators[title] = as_estimator(model, **settings)
+    return estimators
 
 # %% ../../nbs/internals/studies/candidates.ipynb #f086e8dd
 def by_name(models: Mapping[str, Any] | Iterable[str]) -> Mapping[str, Any]:
