@@ -16,7 +16,7 @@ from torch import nn
 import rul_nb as rul
 from rul_nb.base.settings import Profile
 from rul_nb.data.publishers import OFFICIAL_RUL_SECONDS, PHM2012, TRUNCATED
-from rul_nb.evaluation.metrics import hour_scores, ranking
+from rul_nb.evaluation.metrics import hour_scores
 from rul_nb.evaluation.network import retrain_on_test
 from rul_nb.features.windows import PAPER_2_TASK
 from rul_nb.studies import suites
@@ -141,13 +141,13 @@ def test_a_users_global_is_never_served_a_stale_result(tmp_path, monkeypatch):
     assert sizes == [13, 13, 193, 193]
 
 
-@pytest.mark.parametrize("library", ["torch", "numpy", "sklearn"])
-def test_an_upgraded_library_runs_the_job_again(library, cache, monkeypatch):
+@pytest.mark.parametrize("library, runs", [("torch", 1), ("numpy", 2), ("sklearn", 2)])
+def test_an_upgraded_library_runs_the_job_again(library, runs, cache, monkeypatch):
     job = Job("mine", rul.estimator("age_only"), Split("s", OWN[:1], OWN[1:2], PAPER_2_TASK, "linear", "example"))
     assert outcomes([job])[0]["seconds"] == outcomes([job])[0]["seconds"]
     monkeypatch.setattr(importlib.import_module(library), "__version__", "99.0")
     outcomes([job])
-    assert len(list(cache.glob("outcomes/*.npz"))) == 2
+    assert len(list(cache.glob("outcomes/*.npz"))) == runs
 
 
 class MeanAndSpread(nn.Module):
@@ -255,20 +255,6 @@ def test_the_challenge_scores_the_one_prediction_at_each_cut():
     np.testing.assert_allclose(ours, [0.25] * 11)
 
 
-def test_a_difference_within_the_noise_is_no_ranking():
-    random, called = np.random.default_rng(0), []
-    for _ in range(100):
-        values = random.exponential(size=(8, 1)) + random.normal(0, 0.1, (8, 2))
-        rows = (
-            pd.DataFrame(values, columns=["a", "b"])
-            .rename_axis("bearing")
-            .reset_index()
-            .melt("bearing", var_name="model")
-        )
-        called.append(ranking(rows.assign(dataset="made up", metric="rmse")).verdict.iloc[0] == "best")
-    assert 1 <= sum(called) <= 10
-
-
 def test_waveforms_spectra_and_two_channels(data, monkeypatch):
     names = ["Bearing1_1", "Bearing1_2", "Bearing2_1"]
     monkeypatch.setattr("rul_nb.data.catalog.ASSETS", data)  # as if nothing were shipped
@@ -317,4 +303,71 @@ def test_one_module_cannot_serve_every_fold():
 def test_bearings_that_shaped_a_design_are_not_called_held_out(monkeypatch):
     monkeypatch.setattr(type(rul.estimator("age_only")), "tuned_on", {("phm2012", "Bearing1_3")})
     metrics = rul.benchmark("age_only", "paper1", SMALL).metrics
-    assert (metrics.protocol == "tuned_on").equals(metrics.bearing == "Bearing1_3")
+    assert (metrics.protocol == "tuned_on").equals((metrics.bearing == "Bearing1_3") & (metrics.model == "age_only"))
+
+
+def test_a_label_is_scored_under_its_own_name():
+    with_onsets, ones = [replace(life, onset=len(life) // 2) for life in OWN], rul.estimator("constant", value=1.0)
+    for labels, name, rmse in [("linear", "linear", 3**-0.5), (None, "given", 6**-0.5)]:
+        results = rul.benchmark({"mine": ones}, study=Profile(seeds=1, steps=2), bearings=with_onsets, labels=labels)
+        assert set(results.metrics.labels) == {name} and means(results).rmse == pytest.approx(rmse, abs=0.01)
+
+
+def test_a_users_detector_labels_any_suite_and_what_it_leaves_out_is_named():
+    def last_tenth(bearing):
+        return None if bearing.name == "Bearing1_5" else int(0.9 * len(bearing))
+
+    results = rul.benchmark("constant", "paper1", Profile(seeds=1, steps=2), labels=last_tenth)
+    assert set(results.metrics.labels) == {"custom"} and results.stored.empty
+    assert results.curves.groupby("bearing").onset.first().tolist() == [2137, 2203, 2033, 1473]
+    assert "no onset was found: phm2012 Bearing1_5" in repr(results)
+    for wrong, cause in [(lambda bearing: 0, "snapshot from 1"), (lambda bearing: None, "too few"), ("x", "must be")]:
+        with pytest.raises(rul.InputError, match=cause):
+            rul.benchmark("constant", "paper1", SMALL, labels=wrong)
+
+
+def test_rigs_takes_what_can_work_from_levels():
+    results = rul.benchmark({"mine": Ridge(), "network": line}, "rigs", replace(SMALL, folds=1))
+    assert results.by_bearing().shape[0] == 15 and "mine reads only the RMS" in repr(results)
+    assert "limits the folds: phm2012 Bearing1_1" in repr(results)
+    for model in (
+        rul.Network(line, "spectrum"),
+        Rule(lambda bearing: {"rul_fraction": [samples.std() for samples in bearing]}),
+        Rule(lambda bearing: {"rul_fraction": bearing.features("raw").rms}),
+    ):
+        with pytest.raises(rul.InputError, match="mine needs waveforms.* rigs has only levels"):
+            rul.benchmark({"mine": model}, "rigs", SMALL)
+
+
+def test_an_adapting_model_sees_the_test_bearings_without_their_labels():
+    seen = []
+
+    class Adapting(Rule):
+        def fit(self, bearings, unlabelled=()):
+            seen.extend(unlabelled)
+
+    results = own(Adapting(lambda bearing: {"rul_fraction": np.ones(len(bearing))}))
+    assert [(len(life), life.failed, life.onset) for life in seen] == [(len(life), False, None) for life in OWN]
+    assert (results.metrics.protocol == "adapted").equals(results.metrics.model == "mine")
+    assert "mine (adapted without labels)" in repr(results)
+
+
+def test_mmd_brings_the_hidden_layers_together():
+    from rul_nb.evaluation.adaptation import MMD, squared_mmd
+
+    noisy = rul.open_bearing(pd.DataFrame({"rms": np.random.default_rng(0).lognormal(0, 0.5, 300)}))
+    distances = []
+    for weight in (0.0, 1.0):
+        model = MMD.configured(weight=weight, epochs=15, labels="linear").fit(OWN, unlabelled=[noisy])
+        data, targets = model.examples([replace(life, onset=1) for life in OWN])
+        hidden = model.module().hidden(torch.tensor(data.rows[data.indices(slice(None, None, 4))]))
+        distances.append(squared_mmd(hidden, torch.tensor(np.isfinite(targets[::4, 0]))).item())
+    assert distances[1] < distances[0] / 3
+
+
+def test_a_sweep_runs_beside_rivals_that_lack_the_setting():
+    models = {"ridge": Ridge(), "plain": Rule(lambda bearing: {"rul_fraction": np.ones(len(bearing))})}
+    results = rul.benchmark(models, study=replace(SMALL, folds=1), bearings=OWN, sweep={"alpha": [1, 9]})
+    assert {"ridge alpha=1", "ridge alpha=9", "plain"} < set(results.metrics.model)
+    with pytest.raises(rul.InputError, match="no setting 'alfa'"):
+        rul.benchmark(models, bearings=OWN, sweep={"alfa": [1, 9]})

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from numbers import Real
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ import pandas as pd
 from ..base import store
 from ..base.arrays import Arrays, Floats, Ints, as_count
 from ..base.cache import digest
-from ..base.errors import InputError
+from ..base.errors import InputError, NoWaveforms
 from ..data.bearing import Bearing
 from ..features.extractors import KINDS, kind_of
 from ..features.windows import TRANSFORM_REACH, Task, Transform
@@ -30,8 +30,6 @@ from ..onset.dpv import onset_features, onset_in_table
 @dataclass(kw_only=True)
 class Estimator(ABC):
     """The base of the built-in estimators."""
-
-    tuned_on: ClassVar[frozenset[tuple[str, str]]] = frozenset()  # each (data set, bearing) that shaped its design
 
     seed: int = 0
     state: Arrays = field(default_factory=dict, init=False, repr=False, compare=False)
@@ -64,6 +62,11 @@ class Estimator(ABC):
         if unit and bearing.unit and unit != bearing.unit:
             return f"{bearing.name} is in {bearing.unit}, and the model was trained in {unit}"
         return ""
+
+    @property
+    def tuned_on(self) -> frozenset[tuple[str, str]]:
+        """Each (data set, bearing) that was used to choose its design."""
+        return frozenset()
 
     @property
     def reads_one_channel(self) -> bool:
@@ -140,7 +143,7 @@ def as_bearings(bearings: Iterable[Bearing]) -> list[Bearing]:
     """The argument as a list of bearings. All but those that still run are taken for failed, and must be whole."""
     if isinstance(bearings, Bearing | str | Path) or not (listed := list(map(as_bearing, bearings))):
         raise InputError("a list of bearings is needed, with at least one in it")
-    return [bearing if bearing.failed is False else replace(bearing.whole(), failed=True) for bearing in listed]
+    return [life.to_last_reading() if life.failed is False else replace(life.whole(), failed=True) for life in listed]
 
 
 def shared_channel(bearings: Sequence[Bearing]) -> dict[str, str]:
@@ -259,12 +262,11 @@ class FractionEstimator(Estimator, _ReadsFeatures):
 
     def columns_at_hand(self, bearings: Sequence[Bearing]) -> tuple[str, ...]:
         """Its columns, or the RMS in their place if a bearing has only levels. It cannot replace samples or spectra."""
-        measured = set(self.columns) - {*_CONDITIONS, "level_rms"}
+        measured = [name for name in self.columns if name not in _CONDITIONS]
         for bearing in bearings:
-            trend = bearing.channels[0].tables.get("trend")
-            if trend is not None and (missing := sorted(measured - set(trend))):
+            if bearing.is_trend and (missing := [name for name in measured if not bearing.has_feature(name)]):
                 if {kind_of(name) for name in missing} & {"spectrum", "waveform"}:
-                    raise InputError(f"{bearing.name} has only levels, and the model reads spectra or waveforms")
+                    raise NoWaveforms(f"{bearing.name} has only levels, and the model reads spectra or waveforms")
                 return (*(name for name in self.columns if name in _CONDITIONS), "level_rms")
         return self.columns
 

@@ -27,6 +27,7 @@ from ..monitor.forecast import FEWEST_TO_FIT, age_only_forest
 from .candidates import by_name, swept
 from .experiment import Job, Split, outcomes
 from .results import Results, tabulate
+from .stored import stored_beside
 from .study import Study
 from .suites import TRAIN, USUAL_SUITES, Labels, own_splits, suite_splits
 
@@ -38,7 +39,7 @@ class RelativeTrees(ExtraTrees):
 def baselines(split: Split) -> dict[str, Estimator]:
     """The baselines for the share of life, as far as this split's bearings allow them."""
     lives = [*split.train, *split.test]
-    only_levels = any("trend" in bearing.channels[0].tables for bearing in lives)
+    only_levels = any(bearing.is_trend for bearing in lives)
     relative = LEVEL_NAMES if split.labels == "linear" else ("rms",)
     return {
         "constant": Constant(),
@@ -122,21 +123,25 @@ def benchmark(
     labels: Labels | None = None,
     sweep: Mapping[str, Any] | None = None,
     seeds: int | None = None,
+    stored: bool = True,
 ) -> Results:
     """Score models on bearings that they have not seen, beside the baselines.
 
-    A model whose predictions change when later snapshots arrive is refused. The results have the DataFrames `metrics`,
-    `curves` and `losses`, and the methods `summary()`, `latex()` and `save(folder)`.
+    Each model is trained anew for each split. One whose predictions change when later snapshots arrive is refused.
+    The results have the methods `summary`, `by_bearing`, `compare`, `plot`, `latex` and `save`, and the DataFrames
+    `metrics`, `curves` and `losses`.
 
     Args:
         models: By name: estimators, scikit-learn regressors or `nn.Module` factories. Or just built-in names.
-        suites: `paper1`, `ims`, `leave_one_out`, `conditions` and `datasets`, which are the default; `hours` and
-            `challenge`; or `design` and `design_linear`, to choose settings on.
-        study: A `Profile`, or a `Study` with one, to shorten the trainings.
+        suites: `rigs` or `unseen`; `paper1`, `ims`, `leave_one_out`, `conditions` and `datasets`, which are the
+            default; `hours` or `challenge`; or `design` and `design_linear`, to choose settings on.
+        study: A `Profile`, or a `Study` with one, to shorten the trainings. A shortened run gets no verdict.
         bearings: Your own data set, in place of the suites. Each failed bearing is left out in turn.
-        labels: For your own bearings: "linear", the default, or "detected" for DPV-FPT's onsets.
-        sweep: Lists of values for some settings. Each model is scored under every combination.
+        labels: In place of the suite's: "linear", "detected" (DPV-FPT), "published" (paper 1's onsets), or a function
+            from a bearing to its onset. Your own bearings are "linear" by default, or "given" if they have onsets.
+        sweep: Lists of values for some settings. Each model is scored under every combination of those that it has.
         seeds: How often each training is repeated; 3 by default.
+        stored: Whether the stored scores of the built-in models are shown beside yours, where a suite has them.
 
     Example:
         >>> from sklearn.linear_model import Ridge
@@ -158,4 +163,6 @@ def benchmark(
     jobs, finished, notes = (list(itertools.chain(*part)) for part in zip(*ran, strict=True))
     for note in notes:
         warnings.warn(f"{note}, so it is left out there.", stacklevel=2)
-    return tabulate(jobs, finished, notes)
+    results = tabulate(jobs, finished, notes)
+    comparable = bearings is None and study.profile.stride == 1 and study.signal == "enhanced"
+    return replace(results, stored=stored_beside(results.metrics)) if stored and comparable else results

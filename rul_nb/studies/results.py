@@ -6,11 +6,10 @@
 __all__ = ['HEADLINE_METRICS', 'Scored', 'Results', 'tabulate', 'run_jobs']
 
 # %% ../../nbs/internals/studies/results.ipynb #fe971a44
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -20,10 +19,16 @@ from ..base.errors import InputError
 from ..base.files import write_csv, write_text
 from ..data.bearing import Bearing
 from ..data.publishers import OFFICIAL_RUL_SECONDS, TRUNCATED
-from ..evaluation.metrics import challenge_score, errors, fraction_interval_scores, hour_scores, ranking
-from .experiment import Job, outcomes, protocol_of
+from ..evaluation.metrics import challenge_score, errors, fraction_interval_scores, hour_scores
+from .experiment import Job, outcomes, protocol_of, suited
+from .printing import as_latex, escaped
+from .summary import Block, blocks, plot_blocks, plot_curves
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 HEADLINE_METRICS = ("rmse", "pinball", "challenge_official")
+_COMPARED_METRICS = (*HEADLINE_METRICS, "rmse_after_onset")
 
 # %% ../../nbs/internals/studies/results.ipynb #6ccd40d8
 Scored = tuple[dict[str, float], dict[str, Any]]  # the scores, and the columns of the curve
@@ -80,6 +85,37 @@ def _score(job: Job, bearing: Bearing, prediction: pd.DataFrame) -> tuple[dict[s
     return scores, curve
 
 # %% ../../nbs/internals/studies/results.ipynb #cfe385ca
+_KEY = (
+    "Brackets hold 95% intervals over the bearings. The error ratio is the model's error divided by the first model's, "
+    "as a geometric mean. Wins are the bearings on which it beats the first model."
+)
+
+
+def _blocks(rows: pd.DataFrame, metrics: str | Sequence[str]) -> list[Block]:
+    if not (found := list(blocks(rows, [metrics] if isinstance(metrics, str) else metrics))):
+        raise InputError(f"none of {metrics} was measured; the metrics are {', '.join(rows.metric.unique())}")
+    return found
+
+
+def _compared(rows: pd.DataFrame, first: str, second: str, metrics: str | Sequence[str]) -> pd.DataFrame:
+    """A line for each block that has both models. Another holds only the bearings on which neither was tuned."""
+    models, lines = rows.model.unique(), []
+    if first == second or not {first, second} <= set(models):
+        raise InputError(f"compare takes two of the models {', '.join(models)}; not {first!r} and {second!r}")
+    rows = rows[rows.model.isin([first, second]) & ~(rows.labels.eq("linear") & rows.metric.str.endswith("_onset"))]
+    for block in _blocks(rows, metrics):
+        both = block.rows[block.rows.metric == block.metric]
+        tuned = both.protocol.eq("tuned_on").groupby([both.dataset, both.bearing]).transform("any")
+        for part in (both, both[~tuned]) if tuned.any() else (both,):
+            if part.model.nunique() == 2:
+                table = Block(part, block.metric).table(reference=second).loc[[first, second]]
+                lines.append({**table.loc[first], **table["mean"], "protocol": ", ".join(table.protocol.unique())})
+    if not lines:
+        raise InputError(f"{first} and {second} have no suite and metric in common")
+    columns = ["bearings", first, second, "ratio", "ratio_low", "ratio_high", "wins", "p", "verdict"]
+    return pd.DataFrame(lines).set_index(["split", "protocol", "metric"])[columns]
+
+# %% ../../nbs/internals/studies/results.ipynb #f6544c64
 @dataclass(frozen=True, eq=False, repr=False)
 class Results:
     """What a benchmark measured. Printing it shows the `summary`."""
@@ -88,52 +124,68 @@ class Results:
     curves: pd.DataFrame  # every prediction of every seed, beside the truth
     losses: pd.DataFrame  # the training loss of every epoch
     notes: tuple[str, ...] = ()  # what was left out, and why
+    stored: pd.DataFrame = field(default_factory=pd.DataFrame)  # like `metrics`, for models that were trained earlier
 
-    def summary(self, metrics: Sequence[str] = HEADLINE_METRICS) -> pd.DataFrame:
-        """For each split, protocol and metric: the models from best to worst, and which differences are real."""
-        chosen = self.metrics[self.metrics.metric.isin([metrics] if isinstance(metrics, str) else metrics)]
-        if chosen.empty:
-            raise InputError(
-                f"none of {metrics} was measured; the metrics are {', '.join(self.metrics.metric.unique())}"
-            )
-        keys = ["split", "protocol", "metric"]
-        return pd.concat({key: ranking(rows) for key, rows in chosen.groupby(keys, sort=False)}, names=keys)
+    def _rows(self) -> pd.DataFrame:
+        return pd.concat([self.metrics.assign(stored=False), self.stored.assign(stored=True)], ignore_index=True)
 
-    def latex(self, metrics: Sequence[str] = HEADLINE_METRICS) -> str:
-        """The summary as a LaTeX table, which needs the package booktabs."""
-        return str(
-            self.summary(metrics).reset_index().to_latex(index=False, escape=True, na_rep="", float_format="%.4f")
-        )
+    def summary(self, metrics: str | Sequence[str] = HEADLINE_METRICS) -> pd.DataFrame:
+        """For each split and metric: the models from best to worst, each compared with the best."""
+        tables = [block.table().reset_index() for block in _blocks(self._rows(), metrics)]
+        return pd.concat(tables).set_index(["split", "protocol", "metric", "model"])
+
+    def by_bearing(self, metric: str | None = None) -> pd.DataFrame:
+        """A row for each bearing and a column for each model, averaged over the seeds. The default metric is RMSE."""
+        metric = _blocks(rows := self._rows(), metric or HEADLINE_METRICS)[0].metric
+        return rows[rows.metric == metric].pivot_table("value", ["split", "dataset", "bearing"], "model", sort=False)
+
+    def compare(self, first: str, second: str, metrics: str | Sequence[str] = _COMPARED_METRICS) -> pd.DataFrame:
+        """The first model against the second: both means, the ratio of errors, the first one's wins, and a verdict."""
+        return _compared(self._rows(), first, second, metrics)
+
+    def plot(self, bearing: str | None = None) -> "Figure":
+        """The scores of every model on every bearing. Given a bearing's name, the predictions over its life."""
+        if bearing is None:
+            return plot_blocks(_blocks(self._rows(), HEADLINE_METRICS))
+        if bearing not in (names := self.curves.bearing.unique()):
+            raise InputError(f"{bearing!r} was not scored; the bearings are {', '.join(names)}")
+        return plot_curves(self.curves[self.curves.bearing == bearing])
+
+    def latex(self, metrics: str | Sequence[str] = HEADLINE_METRICS) -> str:
+        """The summary as LaTeX tables, with their notes. They need the package booktabs."""
+        printed = (block.printed(in_words=True) for block in _blocks(self._rows(), metrics))
+        notes = escaped(" ".join([_KEY, *self.notes]))
+        return "".join(as_latex(text, title) for title, text in printed) + rf"{{\footnotesize\raggedright {notes}\par}}"
 
     def save(self, folder: str | Path) -> None:
-        """Write `summary.csv`, `summary.tex`, `metrics.csv`, `curves.csv` and `losses.csv` into this folder."""
-        tables = {
-            "summary": self.summary().reset_index(),
-            "metrics": self.metrics,
-            "curves": self.curves,
-            "losses": self.losses,
-        }
-        for name, table in tables.items():
-            write_csv(Path(folder, f"{name}.csv").expanduser(), table)
-        write_text(Path(folder, "summary.tex").expanduser(), self.latex())
+        """Write `summary.csv`, `summary.tex`, `notes.txt`, `metrics.csv`, `curves.csv` and `losses.csv` there."""
+        folder = Path(folder).expanduser()
+        write_csv(folder / "summary.csv", self.summary().reset_index())
+        for name in ("metrics", "curves", "losses"):
+            write_csv(folder / f"{name}.csv", getattr(self, name))
+        write_text(folder / "summary.tex", self.latex() + "\n")
+        write_text(folder / "notes.txt", "\n".join([_KEY, *self.notes, ""]))
 
     def __repr__(self) -> str:
-        return "\n".join([self.summary().to_string(na_rep="", float_format="{:.4f}".format), *self.notes])
+        printed = (block.printed() for block in _blocks(self._rows(), HEADLINE_METRICS))
+        return "\n".join([*(f"{title}\n{text.to_string(index=False)}\n" for title, text in printed), _KEY, *self.notes])
 
 # %% ../../nbs/internals/studies/results.ipynb #ed7207bc
-def _tuned_on(jobs: Sequence[Job]) -> dict[str, set[tuple[str, str]]]:
-    """For each split, the bearings that shaped any of its models. Marking them for all keeps the rows paired."""
-    bearings = defaultdict(set)
-    for job in jobs:
-        bearings[job.split.name].update(getattr(job.estimator, "tuned_on", ()))
-    return bearings
+def _notes(job: Job) -> list[str]:
+    """What a reader of this job's scores must know."""
+    notes = list(job.split.notes)
+    if job.stride > 1 and not job.split.is_challenge:
+        notes.append(f"The profile scores only 1 snapshot in {job.stride}.")
+    if suited(job) is not job:
+        notes.append(f"{job.model} reads only the RMS, because some bearings have only levels.")
+    return notes
 
-
+# %% ../../nbs/internals/studies/results.ipynb #1e2728a9
 def tabulate(jobs: Sequence[Job], finished: Sequence[Arrays], notes: Sequence[str] = ()) -> Results:
     """Score the outcomes of these jobs."""
-    metrics, curves, losses, tuned_on = [], [], [], _tuned_on(jobs)
+    metrics, curves, losses = [], [], []
     for job, outcome in zip(jobs, finished, strict=True):
-        split = job.split
+        split, tuned_on = job.split, getattr(job.estimator, "tuned_on", ())
         about: dict[str, Any] = {
             "split": split.name,
             "model": job.model,
@@ -144,7 +196,7 @@ def tabulate(jobs: Sequence[Job], finished: Sequence[Arrays], notes: Sequence[st
         losses += [about | {"epoch": epoch, "loss": loss} for epoch, loss in enumerate(outcome["losses"], 1)]
         cost = {"parameters": float(outcome["parameters"]), "train_seconds": float(outcome["seconds"])}
         for number, bearing in enumerate(split.test):
-            prefix, protocol = f"{number}/", protocol_of(bearing, tuned_on[split.name], job.protocol)
+            prefix, protocol = f"{number}/", protocol_of(bearing, tuned_on, job.protocol)
             where = about | {"protocol": protocol, "dataset": bearing.dataset, "bearing": bearing.name}
             columns = {name.removeprefix(prefix): values for name, values in outcome.items() if name.startswith(prefix)}
             by_labels, curve = _score(job, bearing, pd.DataFrame(columns))
@@ -152,9 +204,9 @@ def tabulate(jobs: Sequence[Job], finished: Sequence[Arrays], notes: Sequence[st
             for labels, scores in by_labels.items():
                 row = where | {"labels": labels, "device": str(outcome["device"])}
                 metrics += [row | {"metric": name, "value": value} for name, value in (scores | cost).items()]
-    left_out = dict.fromkeys(f"{job.split.name}: {note}" for job in jobs for note in job.split.notes)
+    of_jobs = dict.fromkeys(f"{job.split.name}: {note}" for job in jobs for note in _notes(job))
     return Results(
-        pd.DataFrame(metrics), pd.concat(curves, ignore_index=True), pd.DataFrame(losses), (*left_out, *notes)
+        pd.DataFrame(metrics), pd.concat(curves, ignore_index=True), pd.DataFrame(losses), (*of_jobs, *notes)
     )
 
 
