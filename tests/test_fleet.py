@@ -38,6 +38,7 @@ def test_the_list_is_predicts_records_worst_first(plant, cli):
     assert records[1] == alone | {
         "error": None,
         "silent": False,
+        "remark": None,
         "reading_age_h": pytest.approx(alone["reading_age_h"], abs=0.1),
     }
     assert list(column(cli("fleet", *sorted(plant.iterdir())), "state")) == ["wrecked", "worn", "sound"]
@@ -83,17 +84,14 @@ def test_each_point_has_its_own_settings(plant, cli, capsys):
     write_own(plant / "fan", rul.Simulation(8, 1, samples=12_800, fault_hz=107.5).life())
     (plant / "points.csv").write_text(
         "Name,Speed,Geometry,fs,Last replacement,Alert,Owner\n"
-        "FAN,1800,9 7.94 39.04,25600,,,\nworn.csv,,,,17.03.2025 10:00,9,Kim\nmissing,,,,,1,\nwrecked,,,,,soon,\n"
+        "FAN,1 800,9 7.94 39.04,25600,,,\nworn.csv,,,,17.03.2025 10:00,9,Kim\nmissing,,,,,1,\nwrecked,,,,,soon,\n"
     )
     assert main(["fleet", str(plant), "--settings", str(plant / "points.csv"), "--alert", "0.5", "--json"]) == 0
     printed = capsys.readouterr()
     records = json.loads(printed.out)
     assert set(column(records, "name")) == {"fan", *LEVELS} and column(records, "defect")["fan"] == "outer_race"
     assert column(records, "snapshots")["worn"] == 6 and column(records, "severity")["worn"] == "ok"
-    assert (
-        column(records, "severity")["sound"] == "alert"
-        and "alert must be a number" in column(records, "error")["wrecked"]
-    )
+    assert column(records, "severity")["sound"] == "alert" and "not 'soon'" in column(records, "error")["wrecked"]
     assert "'owner' is no setting" in printed.err and "rows of the settings: missing" in printed.err
 
 
@@ -103,7 +101,7 @@ def test_each_point_has_its_own_settings(plant, cli, capsys):
         ("name,dangr\nworn,3\n", "if it is 'danger'"),
         ("name,Danger (mm/s)\nworn,3\n", "if it is 'danger'"),
         ("name,rpm\nworn,3\nWorn,4\n", "two rows"),
-        ("name,rpm,speed\nworn,3,4\n", "two columns"),
+        ("name,since,replaced\nworn,3,4\n", "two columns"),
     ],
 )
 def test_settings_that_would_be_lost_are_refused(plant, tmp_path, refusal, text, cause):
@@ -136,13 +134,69 @@ def test_fail_on_sets_the_exit_status(plant):
     assert status("fleet", ["sound", "gone"], "--fail-on", "alert") == 1
 
 
-def test_a_point_whose_readings_stopped_is_marked():
-    bearings = [rul.open_bearing(log(LEVELS["sound"][:count])) for count in (400, 300)]
-    first, second = rul.fleet(bearings).points
+def test_a_silent_point_is_not_ok_has_no_countdown_and_comes_last_in_its_severity():
+    lives = {
+        "silent wreck": LEVELS["wrecked"][100:],
+        "silent worn": LEVELS["worn"][100:],
+        "silent": LEVELS["sound"][100:],
+    }
+    export = pd.concat(log(levels).assign(point=name) for name, levels in (LEVELS | lives).items())
+    mistyped = pd.DataFrame({"time": [pd.Timestamp.now() + pd.Timedelta("3650D")], "rms": 1.0, "point": "wrong year"})
+    plant = rul.fleet(pd.concat([export, mistyped]), by="point")
+    records = {record["name"]: record for record in plant.records}
+    assert list(records)[:6] == ["wrecked", "silent wreck", "worn", "silent worn", "silent", "sound"]
+    assert [name for name in records if records[name]["silent"]] == list(lives)
+    assert records["silent"]["severity"] == "watch" and "readings have stopped" in records["silent"]["verdict"]
+    assert records["worn"]["danger_h"] > 0 and records["silent worn"]["danger_h"] is None
+    assert plant["silent worn"].verdict == records["silent worn"]["verdict"]
+
+
+def test_what_is_new_comes_first_and_each_row_has_the_level_and_the_stop():
+    steps = {"old": np.repeat([1, 3], [150, 250]), "new": np.repeat([1, 2.5], [370, 30])}
+    export = pd.concat(log(LEVELS["sound"] * step).assign(point=name) for name, step in steps.items())
+    plant = rul.fleet(export.rename(columns={"rms": "rms (g)"}), by="point", until="2025-03-20", danger=9)
+    assert [(r["name"], r["severity_week_ago"], r["severity"]) for r in plant.records] == [
+        ("new", "ok", "alert"),
+        ("old", "alert", "alert"),
+    ]
+    record, cells = plant.records[0], plant.points[0].cells
     assert (
-        first.record["snapshots"] == 300 and "silent" in first.summary.condition and "old" in first.record["notes"][-1]
+        cells["Level"] == f"{record['rms']:.3g} g" and cells["Rise"] == f"{record['rms'] / record['rms_baseline']:.1f}x"
     )
-    assert second.summary.condition == "healthy"
+    assert cells["A week ago"].startswith("ok") and "%" in cells["Lasts until the stop"] and "Remark" not in repr(plant)
+
+
+def test_a_replaced_bearing_with_no_reading_yet_is_no_error(plant):
+    settings = pd.DataFrame(
+        {"name": ["wrecked", "worn"], "replaced": ["2025-04-01", "2205-04-01"], "remark": ["New", ""]}
+    )
+    records = {record["name"]: record for record in rul.fleet(plant, settings=settings).records}
+    assert [records["wrecked"][key] for key in ("severity", "error", "remark")] == ["watch", None, "New"]
+    assert "future" in records["worn"]["error"]
+
+
+def test_weekly_exports_are_one_long_table(tmp_path, cli):
+    export = pd.concat(log(levels).assign(point=name) for name, levels in LEVELS.items())
+    for week, start in enumerate(TIMES[::168]):
+        (folder := tmp_path / "exports" / f"week{week}").mkdir(parents=True)
+        export[export.time.between(start, start + pd.Timedelta("8D"))].to_csv(folder / "levels.csv", index=False)
+        (folder / "running.csv").write_text("time,machine,on\n2025-03-01,pump,1\n2025-03-02,pump,0\n")
+    whole = rul.fleet(export, by="point").records
+    for _ in range(2):  # the first run's output is no part of the table in the second
+        parts = cli("fleet", tmp_path / "exports", "--by", "point", "--out", tmp_path / "exports/today.csv")
+        assert all(column(parts, key) == column(whole, key) for key in ("snapshots", "severity", "danger_h"))
+
+
+def test_a_wide_table_has_a_point_in_each_column(plant, tmp_path, cli):
+    pd.DataFrame({"time": TIMES} | LEVELS).to_csv(tmp_path / "wide.csv", index=False)
+    wide, alone = cli("fleet", tmp_path / "wide.csv", "--wide"), cli("fleet", plant)
+    assert all(column(wide, key) == column(alone, key) for key in ("severity", "danger_h"))
+
+
+def test_routine_notes_need_verbose(plant, capsys):
+    log(LEVELS["sound"]).drop(range(100, 120)).to_csv(plant / "sound.csv", index=False)
+    assert main(["fleet", str(plant)]) == 0 and not capsys.readouterr().err
+    assert main(["fleet", str(plant), "--verbose"]) == 0 and "sound: Gaps" in capsys.readouterr().err
 
 
 def test_folders_of_snapshots_are_one_point_each_and_equal_names_are_told_apart(tmp_path, cli):
@@ -175,7 +229,8 @@ def test_outputs_link_to_each_page_keep_names_as_text_and_spare_the_inputs(plant
         assert len(cli("fleet", plant, "--out", plant / "today.csv", "--report", plant / "today.html")) == 3
     assert pd.read_csv(plant / "today.csv").name.tolist() == ["wrecked", "worn", "'=1+1 <b>\x1b[2J"]
     html = (plant / "today.html").read_text("utf-8")
-    links = re.findall(r'href="#(bearing-\d+)">([^<]*)', html)
+    links = set(re.findall(r'href="#(bearing-[^"]+)">([^<]*)', html))
+    assert ("bearing-worn", "worn") in links and 'href="#row-worn"' in html and 'id="row-worn"' in html
     assert len(links) == 3 and "=1+1 &lt;b&gt;" in html and "1 <b>" not in html
     assert all(re.search(rf'(?s)id="{target}">.*?<h1>([^<]*)', html)[1] == name for target, name in links)
     assert main(["fleet", str(plant)]) == 0 and "\x1b" not in capsys.readouterr().out

@@ -1,8 +1,10 @@
 """The page: what it says first, that it needs nothing else, and that names from files stay text."""
 
 import re
-from dataclasses import fields
+from dataclasses import fields, replace
 from html.parser import HTMLParser
+from urllib.parse import unquote
+from xml.etree import ElementTree
 
 import nbformat
 import numpy as np
@@ -15,7 +17,7 @@ from hypothesis import strategies as st
 import rul_nb as rul
 from rul_nb.app.charts import Chart, date_axis, number_axis
 from rul_nb.app.cli import parser
-from rul_nb.app.page import page, view_of
+from rul_nb.app.page import notebook_page, page, view_of
 
 HOSTILE = "<img src=x onerror=alert(1)> $x^$ {{7*7}}"
 
@@ -43,25 +45,51 @@ def log(levels):
 def test_the_top_says_what_to_do_since_when_and_how_long_is_left():
     prediction = rul.predict(log(wearing(600, worn=45)), until="2025-04-10")
     top, _, rest = Parsed(page(prediction)).text.partition("The levels")
-    assert "alert degrading Inspect the bearing" in top
+    assert "alert degrading Inspect the machine" in top and "ago" not in top
     assert f"Since {prediction.latest['alarm_time'][:10]}" in top and "Last reading 2025-03-25 23:00" in top
-    assert "Time to the danger level at least" in top and re.search(r"until 2025-04-10 \d+%", top)
+    assert "Time to the danger level at least" in top and re.search(r"until 2025-04-10 (under )?\d+%", top)
     assert "600 readings from 2025-03-01 to 2025-03-25 23:00" in rest and "Unit mm/s" in rest and "Model none" in rest
-    assert re.search(r"\d\d Mar", rest)
+    assert re.search(r"\d\d Mar", rest) and "Planned stop, 2025-04-10" in rest and "Alert level 4.5 mm/s" in rest
 
 
 def test_after_a_stop_it_gives_the_last_running_values():
     levels = wearing(600, worn=45)
-    text = Parsed(page(rul.predict(log(np.r_[levels, 0.002 * wearing(30, worn=0)])))).text
-    assert "alert stopped" in text and "Time to the danger level at least" in text
-    assert re.search(rf"last seen running {levels[-1]:.3g} mm/s, \S+ times its baseline \(2025-03-25 23:00\)", text)
+    prediction = rul.predict(log(np.r_[levels, 0.002 * wearing(30, worn=0)]))
+    text = Parsed(page(prediction)).text
+    assert "machine is stopped now" in text and "Time to the danger level at least" in text
+    assert f"when last running, 2025-03-25 23:00 {levels[-1]:.3g} mm/s" in text
+    assert prediction.latest["danger_h"] == rul.predict(log(levels)).latest["danger_h"]
+
+
+def test_every_channel_is_drawn():
+    table = log(wearing(300, worn=0)).assign(**{"Z velocity (mm/s)": wearing(300, 1, worn=45)})
+    titles = [chart.title for chart in view_of(rul.predict(table)).sections[0].charts]
+    assert "Z velocity" in titles[0] and "Velocity RMS" in titles[-1]
+
+
+def test_noise_gets_no_cursors():
+    bearing = rul.Simulation(8, None, samples=12_800).life()
+    view = view_of(rul.predict(bearing, rpm=1800, geometry="9 7.94 39.04"))
+    charts = [chart for section in view.sections for chart in section.charts]
+    assert any("Envelope spectrum" in chart.title for chart in charts) and not any(chart.cursors for chart in charts)
+
+
+def test_a_notebook_needs_no_trust_to_show_the_page():
+    prediction = rul.predict(replace(rul.open_bearing(log(wearing(600, worn=45))), name=HOSTILE))
+    parsed = Parsed(notebook_page(prediction))
+    assert parsed.tags <= {"h1", "h2", "div", "p", "b", "dl", "dt", "dd", "section", "img", "ul", "li"}
+    assert HOSTILE in parsed.text and prediction.finding.action in parsed.text
+    images = [unquote(value.partition(",")[2]) for name, value in parsed.attributes if name == "src"]
+    assert images and all(
+        ElementTree.fromstring(image).findall(".//{http://www.w3.org/2000/svg}path") for image in images
+    )
 
 
 def test_the_defect_has_a_sentence_and_cursors_above_its_peaks():
     bearing = rul.Simulation(40, 30, samples=12_800, fault_hz=107.5).life()
     view = view_of(rul.predict(bearing, rpm=1800, geometry="9 7.94 39.04"))
     (section,) = [section for section in view.sections if section.title == "The defect"]
-    assert "outer race" in section.sentences[0] and view.summary.defect == "outer race"
+    assert "outer race" in section.help and view.finding.defect == "outer race"
     (chart,) = section.charts
     hertz = [cursor.place / 100 * chart.x.high for cursor in chart.cursors]
     assert hertz == pytest.approx([107.5, 215, 322.5], rel=0.01)
@@ -76,7 +104,7 @@ def test_the_page_is_self_contained_and_keeps_names_as_text(tmp_path, cli):
     parsed = Parsed((tmp_path / "page.html").read_text("utf-8"))
     assert HOSTILE in parsed.text and "<script>1.log" in parsed.text and "Model builtin" in parsed.text
     assert not {"script", "img", "link"} & parsed.tags and not {"src", "href"} & set(dict(parsed.attributes))
-    assert "Defect cannot be told from these snapshots" in parsed.text
+    assert "Defect cannot be told: " in parsed.text
 
 
 @pytest.mark.parametrize(
@@ -94,17 +122,31 @@ def test_little_or_odd_data_still_gives_a_page(source):
 def test_a_chart_keeps_every_peak_and_has_distinct_dates(count, peak, log_days):
     levels = np.ones(count)
     levels[peak % count] = 9
-    days = 20_000 + np.linspace(0, 10**log_days, count)
-    chart = Chart("", date_axis(days[0], days[-1]), number_axis(0, 10, ""))
-    chart.line(days, levels, "level", "")
+    hours = 24 * (20_000 + np.linspace(0, 10**log_days, count))
+    chart = Chart("", date_axis(hours[0], hours[-1]), number_axis(0, 10, ""), hours)
+    chart.line(levels, "level")
+    assert chart.marks[0].path.count("M") == 1
     assert min(map(int, re.findall(r"\d+", chart.marks[0].path.removesuffix("h0"))[1::2])) == 100
     words = [words for _, words in chart.x.ticks]
     assert 1 <= len(words) <= 9 and all(map(str.__ne__, words, words[1:]))
 
 
+@pytest.mark.parametrize("count", [20, 20_000])
+def test_a_line_breaks_at_a_gap(count):
+    hours = np.r_[np.linspace(0, 30, count), np.linspace(70, 100, count)]
+    chart = Chart("", number_axis(0, 100, ""), number_axis(0, 2, ""), hours)
+    chart.line(np.ones(len(hours)), "level")
+    assert chart.marks[0].path == "M0 500 300 500h0M700 500 1000 500h0"
+
+
+def test_the_help_lists_each_command_in_one_group():
+    plant, research = parser().format_help().split("For a plant:")[1].split("For research:")
+    assert "fleet" in plant and "benchmark" in research and "fleet" not in research and "benchmark" not in plant
+
+
 def test_the_notebook_takes_every_option_of_predict():
     cells = nbformat.read(ROOT / "reports/your_bearing.ipynb", 4).cells
     (parameters,) = [cell.source for cell in cells if "parameters" in cell.metadata.get("tags", [])]
-    options = set(vars(parser().parse_args(["predict", "x"]))) - {"command", "json", "path", "report"}
+    options = set(vars(parser().parse_args(["predict", "x"]))) - {"command", "json", "verbose", "path", "report"}
     assert set(re.findall(r"(?m)^(\w+) =", parameters)) == options | {"folder", "page"}
     assert {option.name for option in fields(rul.Options)} <= options

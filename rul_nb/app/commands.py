@@ -15,12 +15,12 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from .cli import printable
-from ..base.errors import InputError
+from ..base.errors import InputError, Routine, prefixed
 from ..base.files import refuse_overwriting, write_text
 from ..data.bearing import Bearing
 from ..data.options import Options
 from ..data.sources import files_of, open_bearing
+from ..monitor.wording import printable, read_record, what_was_read
 
 
 @dataclass(frozen=True)
@@ -34,29 +34,18 @@ def _options(args: Namespace) -> Options:
     return Options(**{field.name: getattr(args, field.name) for field in fields(Options)})
 
 
-def _tell(notes: Iterable[str]) -> None:
+def _tell(args: Namespace, notes: Iterable[str]) -> None:
     for note in notes:
-        print(f"Note: {printable(note)}", file=sys.stderr)
+        if args.verbose or not isinstance(note, Routine):
+            print(f"Note: {printable(note)}", file=sys.stderr)
 
 
-def _sentences(read: dict[str, str]) -> str:
-    return ". ".join(f"{title}: {words}" for title, words in read.items()) + "."
+def _sentences(words_by_title: dict[str, str]) -> str:
+    return " ".join(f"{title}: {words}." for title, words in words_by_title.items())
 
 
 def _read_text(bearing: Bearing) -> str:
-    from rul_nb.app.summary import what_was_read
-
     return _sentences(what_was_read(bearing))
-
-
-def _read_record(bearing: Bearing, notes: Iterable[str]) -> dict[str, Any]:
-    """What was read of a bearing, and what was left out, under the keys of `predict`."""
-    import pandas as pd
-
-    ends = [None, None] if bearing.dates is None else [pd.Timestamp(bearing.dates[at]).isoformat() for at in (0, -1)]
-    channel = {"name": bearing.name, "channel": bearing.channels[0].name, "unit": bearing.unit, "fs": bearing.fs}
-    span = {"snapshots": len(bearing), "first_reading": ends[0], "last_reading": ends[1]}
-    return channel | span | {"notes": list(notes)}
 
 
 def _one_channel(bearing: Bearing) -> list[str]:
@@ -87,8 +76,8 @@ def features(args: Namespace) -> Result:
         notes.append(f"This is not a whole life: {bearing.cut_short}.")
     if not bearing.unit:
         notes.append("The unit is not known, so features are in the unit of the files; --unit converts to g.")
-    _tell(notes)
-    result = _read_record(bearing, notes) | {"columns": list(table), "out": str(args.out)}
+    _tell(args, notes)
+    result = read_record(bearing) | {"notes": notes} | {"columns": list(table), "out": str(args.out)}
     return Result(result, f"Wrote {len(table)} rows to {args.out}\n{_read_text(bearing)}")
 
 
@@ -106,9 +95,9 @@ def onset(args: Namespace) -> Result:
         raise InputError(
             f"{args.path}: the onset depends on the unit, which the files do not name; say --unit g or --unit m/s2"
         )
-    _tell(notes)
+    _tell(args, notes)
     where = f"the onset at snapshot {found.snapshot} of" if found.snapshot else "no onset in"
-    result = _read_record(bearing, notes) | {"onset": found.snapshot, "method": args.method}
+    result = read_record(bearing) | {"notes": notes} | {"onset": found.snapshot, "method": args.method}
     return Result(result, f"{METHODS[args.method]} finds {where} {len(bearing)} snapshots.\n{_read_text(bearing)}")
 
 # %% ../../nbs/internals/app/commands.ipynb #305796e0
@@ -121,7 +110,7 @@ def _open_all(args: Namespace) -> tuple[list[Bearing], list[Bearing], list[Path]
             bearing = open_bearing(path, _options(args), growing=not failed)
             opened[failed].append(replace(bearing, name=str(path), failed=failed))
             files += files_of(path, bearing)
-            _tell(f"{path}: {note}" for note in bearing.notes)
+            _tell(args, [prefixed(f"{path}: ", note) for note in bearing.notes])
     return opened[True], opened[False], files
 
 # %% ../../nbs/internals/app/commands.ipynb #74b556c9
@@ -137,7 +126,7 @@ def train(args: Namespace) -> Result:
     model = fit(failed, running, None, args.method, **settings)
     model.save(args.out)
     if len(failed[0].channels) > len(getattr(model, "channels", None) or [0]):
-        _tell([f"The model reads only channel {failed[0].channels[0].name}; --channel chooses another."])
+        _tell(args, [f"The model reads only channel {failed[0].channels[0].name}; --channel chooses another."])
     lines, scores = [f"Wrote {args.out}."], model.record.get("scores", {})
     if hasattr(model, "track_record"):
         ours, clock = (measured["pinball"] for measured in scores.values())
@@ -145,7 +134,7 @@ def train(args: Namespace) -> Result:
     else:
         lines.append(f"It has not been scored; for that, run: rul-nb benchmark {args.method} --failed ...")
     result = {"out": str(args.out), "method": args.method, "failed": len(failed), "running": len(running)}
-    read = [_read_record(bearing, bearing.notes) for bearing in (*failed, *running)]
+    read = [read_record(bearing) | {"notes": list(bearing.notes)} for bearing in (*failed, *running)]
     lines += [_read_text(bearing) for bearing in (*failed, *running)]
     return Result(result | {"scores": scores, "read": read}, "\n".join(lines))
 
@@ -179,42 +168,41 @@ def benchmark(args: Namespace) -> Result:
 
 # %% ../../nbs/internals/app/commands.ipynb #6a08fdf5
 def _judging(args: Namespace) -> dict[str, Any]:
-    """The options of a verdict that were given, as `predict` and `fleet` take them."""
-    from rul_nb.monitor.defects import as_geometry
+    """The options of a verdict, as `predict` and `fleet` take them."""
+    from rul_nb.app.fleet_settings import JUDGING
 
-    given = {name: getattr(args, name) for name in ("rpm", "alert", "danger", "since", "until")}
-    given["geometry"] = as_geometry(" ".join(args.geometry)) if args.geometry else None
-    return {name: value for name, value in given.items() if value is not None}
+    return {name: _one_text(getattr(args, name)) for name in JUDGING}
+
+
+def _one_text(value: Any) -> Any:
+    return " ".join(value) if isinstance(value, list) else value
 
 
 def predict(args: Namespace) -> Result:
-    from rul_nb.app import monitor
-    from rul_nb.app.summary import reaches, record_of, summarise, write_results
+    from rul_nb.app import monitor, page
 
-    judging, model_name = _judging(args), Path(args.model or "").name
     bearing = open_bearing(args.path, _options(args), growing=True)
-    models = [Path(args.model)] if args.model else []
-    refuse_overwriting([args.out, args.report], [*files_of(args.path, bearing), *models])
-    prediction = monitor.predict(bearing, args.model, **judging)
+    refuse_overwriting([args.out, args.report], [*files_of(args.path, bearing), args.model])
+    prediction = monitor.predict(bearing, **_judging(args))
     if args.out:
-        write_results(prediction.table, args.out)
+        monitor.write_results(prediction.table, args.out)
     if args.report:
-        from rul_nb.app.page import write_page
-
-        write_page(prediction, args.report, model_name)
-    _tell(prediction.notes)
-    summary = summarise(prediction, model_name)
-    lines = [prediction.verdict, *prediction.track_record, _sentences(summary.read)]
-    return Result(record_of(prediction), "\n".join(lines), 3 if reaches(summary.severity, args.fail_on) else 0)
+        page.write_page(prediction, args.report)
+    _tell(args, prediction.notes)
+    lines = [prediction.verdict, *prediction.track_record, _sentences(prediction.read)]
+    status = 3 if monitor.reaches(prediction.finding.severity, args.fail_on) else 0
+    return Result(prediction.record, "\n".join(lines), status)
 
 # %% ../../nbs/internals/app/commands.ipynb #6442722d
 def fleet(args: Namespace) -> Result:
     from rul_nb.app.fleet import fleet as judge
-    from rul_nb.app.summary import reaches, write_results
+    from rul_nb.app.fleet import notes_on_points
+    from rul_nb.app.monitor import reaches, write_results
 
     outputs = [path for path in (args.out, args.report) if path]
     refuse_overwriting(outputs, [])
-    plant = judge(args.paths, args.model, _options(args), by=args.by, settings=args.settings, **_judging(args))
+    layout = {"by": args.by, "wide": args.wide, "settings": args.settings}
+    plant = judge(args.paths, options=_options(args), draw=bool(args.report), **layout, **_judging(args))
     replaced = [path for path in outputs if path.suffix.lower() != ".html" and path.exists()]
     snapshots = [file for folder in plant.inputs if replaced and folder.is_dir() for file in folder.rglob("*")]
     refuse_overwriting(outputs, [*plant.inputs, *snapshots])
@@ -222,24 +210,22 @@ def fleet(args: Namespace) -> Result:
         write_results(plant.table, args.out)
     if args.report:
         plant.write_page(args.report)
-    _tell(plant.notes_on_points())
-    _tell(plant.notes)
-    judged = [point for point in plant.points if point.predict]
-    status = 3 if reaches(plant.severity, args.fail_on) else int(bool(args.fail_on) and len(judged) < len(plant))
+    _tell(args, [*notes_on_points(plant), *plant.notes])
+    has_error = any(point.record["error"] for point in plant.points)
+    status = 3 if reaches(plant.severity, args.fail_on) else int(bool(args.fail_on) and has_error)
     return Result(plant.records, repr(plant), status)
 
 # %% ../../nbs/internals/app/commands.ipynb #011546dc
 def diagnose(args: Namespace) -> Result:
     from rul_nb.app.diagnosis import diagnose as examine
 
-    diagnosis = examine(args.path, args.rpm, " ".join(args.geometry), _options(args))
-    _tell(diagnosis.notes)
+    diagnosis = examine(args.path, args.rpm, _one_text(args.geometry), _options(args), orders=_one_text(args.orders))
+    _tell(args, diagnosis.notes)
     lines = [diagnosis.verdict]
     if diagnosis.examination:
         lines += ["", diagnosis.table.to_string(float_format="{:.1f}".format), ""]
-    return Result(
-        _read_record(diagnosis.source, []) | diagnosis.record(), "\n".join([*lines, _read_text(diagnosis.source)])
-    )
+    lines.append(_read_text(diagnosis.source))
+    return Result(read_record(diagnosis.source) | diagnosis.record(), "\n".join(lines))
 
 # %% ../../nbs/internals/app/commands.ipynb #b4a131bb
 def download(args: Namespace) -> Result:
