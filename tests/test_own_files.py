@@ -13,7 +13,8 @@ from scipy.io import savemat, wavfile
 
 from rul_nb.base.errors import InputError
 from rul_nb.data.listing import list_snapshots
-from rul_nb.data.options import G, Options
+from rul_nb.data.names import G
+from rul_nb.data.options import Options
 from rul_nb.data.sources import open_bearing, open_recording, read_settings, split_table
 
 X = simulated(1, None, 200)[0]

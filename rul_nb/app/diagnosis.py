@@ -215,9 +215,7 @@ def diagnose(
         >>> rul.diagnose(samples, rpm=1800, geometry=(9, 7.94, 39.04), fs=25_600).defect
         'outer_race'
     """
-    if unknown := sorted(set(reading) - set(vars(Options()))):
-        raise InputError(f"there is no option '{unknown[0]}'; there are {', '.join(vars(Options()))}")
-    rates, options = as_orders(geometry, orders), replace(options or Options(), **reading)
+    rates, options = as_orders(geometry, orders), (options or Options()).updated(**reading)
     if rates is None:
         raise InputError("naming a defect needs the bearing's --geometry, or its maker's --orders")
     source = (

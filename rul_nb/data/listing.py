@@ -18,7 +18,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ..base.arrays import Floats
-from ..base.errors import InputError
+from ..base.errors import InputError, Routine
 from .columns import Dates, dates_of_numbers, dates_of_texts, hours_from
 from .options import MAX_SNAPSHOTS, Options, listed
 from .recordings import BINARY_READERS
@@ -86,6 +86,11 @@ def _clock_text(match: re.Match[str]) -> str:
     return f"{hour}:{minute or '00'}:{second or '00'}{'.' + fraction if fraction else ''} {half or ''}".strip()
 
 
+def _rest(match: re.Match[str], end: int) -> str:
+    """The name with a NUL where its date or number stood."""
+    return f"{match.string[: match.start()]}\0{match.string[end:]}"
+
+
 def _stamps(folder: Path, stems: list[str], order: str | None) -> tuple[Dates, list[str]] | None:
     """The date in each name, and the rest of the name. None if they do not all have one."""
     for day in _DAYS:
@@ -104,9 +109,7 @@ def _stamps(folder: Path, stems: list[str], order: str | None) -> tuple[Dates, l
             texts = [f"{text} {_clock_text(match)}" for text, match in zip(texts, matches, strict=True)]
         dates = dates_of_texts(pa.array(texts), "dmy" if len(days) == 1 and not order else order, folder)
         if not np.isnat(dates).any():
-            return dates, [
-                f"{m.string[: m.start()]}\0{m.string[m.end() if has_clock else m.end(4) :]}" for m in matches
-            ]
+            return dates, [_rest(match, match.end() if has_clock else match.end(4)) for match in matches]
     return None
 
 # %% ../../nbs/internals/data/listing.ipynb #e1d7b7ea
@@ -116,17 +119,12 @@ def _counters(folder: Path, stems: list[str]) -> tuple[Floats, list[str]]:
     count = min(map(len, fields))
     numbers = np.array([[float(match[0]) for match in found[:count]] for found in fields])
     if not count:
-        raise InputError(
-            f"{folder}: not every name holds a number or date, so their order is unknown; narrow --pattern"
-        )
+        raise InputError(f"{folder}: some names hold no number or date, so the order is unknown; narrow --pattern")
     best = max(range(count), key=lambda index: len(set(numbers[:, index])))
     rivals = [column for column in numbers[numbers[:, best].argsort()].T if len(set(column)) == len(column)]
     if any((np.diff(column) < 0).any() for column in rivals):
         raise InputError(f"{folder}: two numbers in names like {stems[0]} give different orders; rename the files")
-    rests = [
-        f"{stem[: found[best].start()]}\0{stem[found[best].end() :]}" for stem, found in zip(stems, fields, strict=True)
-    ]
-    return numbers[:, best], rests
+    return numbers[:, best], [_rest(found[best], found[best].end()) for found in fields]
 
 # %% ../../nbs/internals/data/listing.ipynb #4b89402e
 def _check_one_series(folder: Path, rests: list[str]) -> None:
@@ -203,9 +201,8 @@ def list_snapshots(folder: Path, options: Options) -> Listing:
     order = np.lexsort(np.array([[len(name) for name in names], rarity, keys]))
     is_first = np.r_[True, np.diff(keys[order]) > 0]
     twins = [(order[index - 1], order[index]) for index in np.flatnonzero(~is_first)]
-    if len(twins) >= max(2, len(names) / 10) or any(
-        rarity[a] == rarity[b] and len(names[a]) == len(names[b]) for a, b in twins
-    ):
+    has_true_twins = any(rarity[a] == rarity[b] and len(names[a]) == len(names[b]) for a, b in twins)
+    if has_true_twins or len(twins) >= max(2, len(names) / 10):
         first, second = (names[index] for index in twins[0])
         raise InputError(f"{folder}: {first} and {second} have one date or number; choose one series with --pattern")
     order = order[is_first]
@@ -214,7 +211,9 @@ def list_snapshots(folder: Path, options: Options) -> Listing:
     strays = sorted(set(everything) - set(names))
     if dates is not None and not options.pattern:
         _check_strays(folder, strays, names[-1], dates.max(), options)
-    notes = [f"Left out {len(strays):,} other files or folders: {listed(strays, 5)}."] if strays else []
+    notes: list[str] = (
+        [Routine(f"Left out {len(strays):,} other files or folders: {listed(strays, 5)}.")] if strays else []
+    )
     steps = since / (np.gcd.reduce(np.minimum(since, 2**62).astype(np.int64)) or 1)
     hours = hours_from(None if dates is None else since, steps, options, notes)
     speeds = [_RPM.search(name.lower()) for name in names]

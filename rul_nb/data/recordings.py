@@ -13,6 +13,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -20,23 +21,14 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import Floats, Ints, as_series
-from ..base.errors import InputError, needs_extra
+from ..base.errors import InputError, Routine, needs_extra
+from . import columns
 from .bearing import Channel
-from rul_nb.data.columns import (
-    dates_of_texts,
-    distinct_texts,
-    is_frequency_axis,
-    is_text,
-    numbers,
-    role_of,
-    time_unit_of,
-    without_ignored,
-)
-from .options import MAX_FILE_BYTES, MAX_SAMPLES, UNITS, Options, listed, pick, plain, unit_in
-from .tables import TIME_NAME, Layout, Table, layout_of, read_table, reading
+from .names import UNITS, plain, role_of, says, says_only, time_unit_in, to_rpm, unit_in, words
+from .options import MAX_SAMPLES, Options, listed, pick
+from .tables import Layout, Table, check_size, layout_of, read_table, reading
 
-_RATE = re.compile(r"(.*[\W_])?(fs|sr|sampl\w*[\W_]*(rate|freq\w*)|rate|abtastrate)(\W.*|_k?hz)?")
-_STEP = re.compile(r"(.*\W)?(dt|delta_[xt]|wf_increment|sampl\w*[\W_]*(interval|period))(\W+s\W*)?")
+_SPECTRUM = "is a spectrum; export the waveform, or a table of overall levels"
 
 # %% ../../nbs/internals/data/recordings.ipynb #d31f85de
 @dataclass(frozen=True, eq=False)
@@ -49,6 +41,7 @@ class Series:
     unit: str = ""  # as the file spells it
     full_name: str = ""  # where `name` is the part that all of a folder's files share
     fault: str = ""  # why it cannot be used as a channel
+    role: str = "unknown"
 
 
 @dataclass(eq=False)
@@ -63,47 +56,50 @@ class Recording:
     notes: list[str] = field(default_factory=list)
     layout: Layout | None = None  # of a text file
 
-    def learn(self, key: str, value: float) -> None:
+    def learn(self, name: str, value: float) -> None:
         """Take the sampling rate or the speed from a named number, if it is one of them."""
-        if not 0 < value < np.inf:
+        said = set(words(name))
+        if not 0 < value < np.inf or said & {"baud", "bit", "flow", "feed", "rated", "max", "limit"}:
             return
-        if _RATE.fullmatch(plain(key)) and not re.search("baud|bit|flow|feed", plain(key)):
-            self.fs = value * (1000 if re.search(r"khz|ks/s", plain(key)) else 1)
-        elif _STEP.fullmatch(plain(key)):
-            self.fs = float(f"{1 / value:.6g}")
-        elif re.search(r"rpm|1/min", plain(key)) and not re.search("rated|max|limit", plain(key)):
+        is_of_samples = "sampl" in plain(name)
+        if re.search(r"rpm|1/min", plain(name)):
             self.rpm = value
+        elif says(name, "rate") or (is_of_samples and "freq" in plain(name)):
+            self.fs = value * (1000 if said & {"khz", "ks"} else 1)
+        elif says(name, "step") and not says(name, "electric:frequency"):
+            step = value * (time_unit_in(name) or 1)  # a long one may be the time between snapshots
+            self.fs = float(f"{1 / step:.6g}") if is_of_samples or step < 0.1 else self.fs
 
 # %% ../../nbs/internals/data/recordings.ipynb #9b6ec073
-def _rows_in_use(table: Table, columns: dict[str, Floats]) -> dict[str, Ints]:
+def _rows_in_use(table: Table, values: dict[str, Floats]) -> dict[str, Ints]:
     """For each column, the rows that should hold its samples: no empty row, no footer, and none after its last cell."""
     filled = {}
     for name, cells in table.columns.items():
-        texts, rows = distinct_texts(cells)
+        texts, rows = columns.distinct_texts(cells)
         filled[name] = (texts != "").to_numpy(bool)[rows]
     in_use = np.logical_or.reduce(list(filled.values()))
-    end = 1 + np.flatnonzero(np.isfinite(list(columns.values())).any(axis=0))[-1]
-    below = [cell for name in columns for cell in table.cells_at(name, range(end, min(end + 20, len(in_use))))]
+    end = 1 + np.flatnonzero(np.isfinite(list(values.values())).any(axis=0))[-1]
+    below = [cell for name in values for cell in table.cells_at(name, range(end, min(end + 20, len(in_use))))]
     if len(in_use) - end < 20 and not re.search(r"\d|nan|inf|#|\0", plain("".join(below))):
         in_use[end:] = False
-    return {name: np.flatnonzero(in_use[: np.flatnonzero(filled[name]).max(initial=-1) + 1]) for name in columns}
+    return {name: np.flatnonzero(in_use[: np.flatnonzero(filled[name]).max(initial=-1) + 1]) for name in values}
 
 
 def table_series(table: Table, names: list[str], options: Options) -> list[Series]:
     """These columns as series. One with a cell that holds no number says so, to whoever asks for its samples."""
     if table.unfinished:
         raise InputError(f"{table.where}, line {table.lines[-1]}: the row has too few values; is the file cut off?")
-    columns = {name: numbers(table, name, options) for name in names}
-    counts = {name: np.isfinite(values).sum() for name, values in columns.items()}
+    values = {name: columns.numbers(table, name, options) for name in names}
+    counts = {name: np.isfinite(values[name]).sum() for name in names}
     faults = {name: "" if count else f"{table.where} has no numbers in {name}" for name, count in counts.items()}
     if any(0 < count < len(table.lines) for count in counts.values()):
-        for name, rows in _rows_in_use(table, columns).items():
-            columns[name] = columns[name][rows]
-            bad = rows[~np.isfinite(columns[name])]
+        for name, rows in _rows_in_use(table, values).items():
+            values[name] = values[name][rows]
+            bad = rows[~np.isfinite(values[name])]
             if bad.size and counts[name]:
                 line, (cell,) = table.lines[bad[0]], table.cells_at(name, bad[:1])
                 faults[name] = f"{table.where}, line {line}: {cell[:40]!r} in {name} is not a finite number"
-    return [Series(name, values, fault=faults[name]) for name, values in columns.items()]
+    return [Series(name, values[name], fault=faults[name]) for name in names]
 
 # %% ../../nbs/internals/data/recordings.ipynb #b2540278
 def _read_preamble(table: Table, recording: Recording) -> tuple[list[str], float]:
@@ -125,7 +121,7 @@ def _read_preamble(table: Table, recording: Recording) -> tuple[list[str], float
 
 def _rate_of_stamps(cells: Any, where: Path) -> float | None:
     stamps = pa.array([str(cells[row].as_py()) for row in (0, 1 % len(cells), -1)])
-    first, second, last = dates_of_texts(stamps, "dmy", where)
+    first, second, last = columns.dates_of_texts(stamps, "dmy", where)
     if not first < second < last:
         return None
     return float(f"{(len(cells) - 1) / ((last - first) / np.timedelta64(1, 's')):.5g}")
@@ -134,19 +130,19 @@ def _rate_of_stamps(cells: Any, where: Path) -> float | None:
 def _from_table(path: Path, options: Options, like: Layout | None) -> Recording:
     table = read_table(path, options, rows_may_be_channels=True, like=like)
     recording = Recording(str(path), notes=table.notes, layout=None if like else layout_of(table))
-    units, promised = _read_preamble(without_ignored(table, options), recording)
+    units, promised = _read_preamble(columns.without_ignored(table, options), recording)
     names = []
     for name, cells in table.columns.items():
         first = str(cells[0].as_py() if len(cells) else "")
-        if pa.types.is_timestamp(cells.type) or (is_text(cells) and re.search(r"\d:\d\d", first)):
+        if pa.types.is_timestamp(cells.type) or (columns.is_text(cells) and re.search(r"\d:\d\d", first)):
             recording.fs = recording.fs or _rate_of_stamps(cells, path)
         elif role_of(name) == "vibration" or (role_of(name) != "remark" and (first or len(cells.unique()) > 1)):
             names.append(name)
     for series in table_series(table, names, options):
         if role_of(series.name) == "time" and series.fault and np.isfinite(series.values).any():
             raise InputError(series.fault)
-        if len(series.values) > 2 and is_frequency_axis(series.name, series.values):
-            raise InputError(f"{path} is a spectrum; export the waveform, or a table of overall levels")
+        if columns.is_frequency_axis(series.name, series.values):
+            raise InputError(f"{path} {_SPECTRUM}")
         if np.isfinite(series.values).any() or role_of(series.name) == "vibration":
             name = "" if series.name.startswith("column ") else series.name
             recording.series.append(replace(series, name=name, unit=table.descriptions[series.name]))
@@ -187,24 +183,39 @@ def _from_wav(path: Path) -> Recording:
     return Recording(str(path), array_series(shares, path), float(rate), is_counts=is_counts)
 
 # %% ../../nbs/internals/data/recordings.ipynb #80466845
-def _variables(value: Any, name: str, unit: str = "") -> Iterator[tuple[str, Any, str]]:
+def _variables(value: Any, place: str, name: str) -> Iterator[tuple[str, str, Any]]:
+    """Each text and array: its place in the file's structures, its name, and itself."""
+    if isinstance(value, dict) and isinstance(value.get("Name", value.get("name")), list):
+        rows = zip(*value.values(), strict=True)  # pymatreader turns a structure array inside out
+        value = [dict(zip(value, row, strict=True)) for row in rows]
     if isinstance(value, dict):
-        texts = {key.lower(): item for key, item in value.items() if isinstance(item, str)}
-        label, unit = texts.get("name") or texts.get("label"), texts.get("unit") or texts.get("units") or unit
-        if isinstance(value.get("Name", value.get("name")), list):  # pymatreader turns a structure array inside out
-            yield from _variables(
-                [dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=True)], name
-            )
-            return
+        label = next((item for key, item in value.items() if key.lower() in ("name", "label")), None)
         for key, item in value.items():
-            is_data = label and key.lower() in ("data", "values", "signal", "y")
-            yield from _variables(item, f"{name}.{label if is_data else key}".strip("."), unit)
+            is_data = isinstance(label, str) and key.lower() in ("data", "values", "signal", "y")
+            yield from _variables(item, f"{place}.{key}", f"{name}.{label if is_data else key}".strip("."))
     elif isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object):
         for number, item in enumerate(np.ravel(value) if isinstance(value, np.ndarray) else value, 1):
             is_named = isinstance(item, dict) and ("Name" in item or "name" in item)
-            yield from _variables(item, name if is_named else f"{name}.{number}", unit)
-    elif np.asarray(value).dtype.kind in "iuf":
-        yield name, np.squeeze(value), unit
+            yield from _variables(item, f"{place}.{number}", name if is_named else f"{name}.{number}")
+    elif isinstance(value, str) or np.asarray(value).dtype.kind in "iuf":
+        yield place, name, value if isinstance(value, str) else np.squeeze(value)
+
+
+def _mat_series(recording: Recording, place: str, name: str, array: Any, facts: dict[str, Any]) -> list[Series]:
+    """The series in one array. Of the file's texts and single numbers, those nearest to it give its rate and unit."""
+    unit, factor = "", 1.0
+    for key in sorted(facts, key=lambda key: len(os.path.commonprefix([key.split("."), place.split(".")]))):
+        *structure, last = key.lower().split(".")
+        is_own = f"{place}.".lower().startswith(".".join([*takewhile("quantity".__ne__, structure), ""]))
+        if not isinstance(facts[key], str):
+            recording.learn(key.rpartition(".")[2], float(facts[key]))
+            factor = float(facts[key]) if is_own and key.endswith("unit_transformation.factor") else factor
+        elif "x_values" in structure and plain(facts[key]) == "hz":
+            raise InputError(f"{recording.where} {_SPECTRUM}")
+        elif is_own and (re.fullmatch("y?_?units?", last) or key.endswith("quantity.label")):
+            unit = facts[key]
+    series = array_series(array * factor, recording.where, name)
+    return [replace(one, fs=recording.fs, unit=unit, full_name=one.name) for one in series]
 
 
 def _from_mat(path: Path) -> Recording:
@@ -219,14 +230,12 @@ def _from_mat(path: Path) -> Recording:
             import pymatreader
         shapes = [shape for _, shape, _ in pymatreader.whosmat(path)]
         load = partial(pymatreader.read_mat)
-    if sum(np.prod(shape, dtype=float) for shape in shapes) > MAX_FILE_BYTES / 4:
-        raise InputError(f"{path} unpacks to more than the limit of {MAX_FILE_BYTES:,} bytes")
-    recording = Recording(str(path))
-    for name, array, unit in _variables({key: item for key, item in load(path).items() if key[:2] != "__"}, ""):
-        if array.size == 1:
-            recording.learn(name, float(array))
-        elif array.size > 16 and array.ndim <= 2:
-            recording.series += [replace(one, unit=unit, full_name=one.name) for one in array_series(array, path, name)]
+    check_size(path, 4 * sum(np.prod(shape, dtype=float) for shape in shapes))
+    variables = list(_variables({key: item for key, item in load(path).items() if key[:2] != "__"}, "", ""))
+    recording, facts = Recording(str(path)), {place: value for place, _, value in variables if np.size(value) == 1}
+    for place, name, array in variables:
+        if np.size(array) > 16 and array.ndim <= 2:
+            recording.series += _mat_series(recording, place, name, array, facts)
     if version == 2:  # HDF5 keeps no order
         recording.series.sort(key=lambda series: series.name)
     shared = os.path.commonprefix([series.name for series in recording.series])
@@ -265,6 +274,8 @@ def _from_uff(path: Path) -> Recording:
             step = record["abscissa_inc"] or np.ptp(record["x"]) / (len(record["x"]) - 1)
             unit, title = record["ordinate_axis_units_lab"], record["id1"]
             recording.series.append(Series(name, record["data"], float(f"{1 / step:.5g}"), unit, title))
+    if not recording.series and 58 in file.get_set_types():
+        raise InputError(f"{path} {_SPECTRUM}")
     return recording
 
 
@@ -272,31 +283,31 @@ BINARY_READERS = {".npy": _from_npy, ".wav": _from_wav, ".mat": _from_mat, ".tdm
 BINARY_READERS |= {".uff": _from_uff, ".unv": _from_uff}
 
 # %% ../../nbs/internals/data/recordings.ipynb #f2cb38a6
-def _keeps_rising(series: Series) -> bool:
+def _keeps_rising(values: Any) -> bool:
     """Whether the values rise as a clock's do: often, and with no fall but where microseconds start again."""
-    if role_of(series.name) in ("speed", "other", "load", "vibration") or (np.diff(series.values[:50]) < 0).sum() > 1:
+    if (np.diff(values[:50]) < 0).sum() > 1:
         return False
-    values = series.values
     rises, falls = (values[1:] > values[:-1]).sum(), (values[1:] < values[:-1]).sum()
     return bool(rises > len(values) / 100 and falls <= rises / 100)
 
 
 def _without_clocks(recording: Recording, options: Options) -> Recording:
     kept: list[Series] = []
-    for series in recording.series:
-        values, role = series.values, role_of(series.name)
-        if _keeps_rising(series):
-            unit = time_unit_of(series.name, options) if role == "time" or not series.name else None
+    roles = columns.roles_of([series.name for series in recording.series], options, recording.where)
+    for series, role in zip(recording.series, roles, strict=True):
+        name, values = series.name, series.values
+        if role not in ("speed", "temperature", "load", "vibration") and _keeps_rising(values):
+            unit = columns.time_unit_of(name, options) if role == "time" or not (name or options.time) else None
             if unit and (values[1:] >= values[:-1]).all():
                 recording.fs = float(f"{(len(values) - 1) / (float(values[-1]) - float(values[0])) / unit:.5g}")
             continue
-        if role == "time" and (TIME_NAME.fullmatch(plain(series.name)) or time_unit_of(series.name, Options())):
+        if role == "time" and (says_only(name, "time") or time_unit_in(name)):
             continue
-        # The pulses of a tachometer are no speed.
-        if role == "speed" and "%" not in series.name and np.std(values) <= 0.2 * abs(np.median(values)):
-            recording.rpm = abs(float(np.median(values))) * (60 if "hz" in plain(series.name) else 1)
-        is_taken = any(other.name == series.name for other in kept)
-        kept.append(replace(series, name=str(len(kept) + 1)) if is_taken or not series.name else series)
+        if role == "speed" and np.std(values) <= 0.2 * abs(np.median(values)):  # a tachometer's pulses are no speed
+            recording.rpm = abs(float(np.median(values))) * to_rpm(name)
+        role = role_of(f"{name} {series.unit}") if series.unit and role == role_of(name) else role
+        is_taken = any(other.name == name for other in kept)
+        kept.append(replace(series, name=str(len(kept) + 1) if is_taken or not name else name, role=role))
     if not kept:
         raise InputError(f"{recording.where} has no column of signal, only times and text")
     recording.series = kept
@@ -312,6 +323,16 @@ def read_recording(source: Path | Floats, options: Options, like: Layout | None 
     with reading(source):
         return _without_clocks(BINARY_READERS[source.suffix.lower()](source), options)
 
+# %% ../../nbs/internals/data/recordings.ipynb #c61a6244
+def _swings(series: Series) -> bool:
+    """Whether the values move as vibration does."""
+    values = series.values
+    with np.errstate(all="ignore"):
+        mean, spread = np.mean(values), np.std(values)
+    falls = np.mean(values[1:] < values[:-1]) if len(values) > 1 else 0
+    is_slow = abs(mean) > 20 * spread and (falls < 0.05 or 15 < mean < 200)
+    return bool(falls) and (series.role == "vibration" or not is_slow)
+
 
 def vibration_in(recording: Recording, options: Options) -> list[Series]:
     """The series to watch. Those that are left out are named in the recording's notes."""
@@ -321,14 +342,24 @@ def vibration_in(recording: Recording, options: Options) -> list[Series]:
         names = [series.full_name if is_full_name else series.name for series in everything]
         return [everything[index] for index in pick(options.channel, names, recording.where)]
     numeric = [one for one in everything if np.isfinite(one.values).any()]
-    swinging = [one for one in numeric if one.fault or (one.values[1:] < one.values[:-1]).any()]
-    usable = swinging or numeric or everything
-    roles = {one: role_of(f"{one.name} {one.unit}".strip()) for one in usable}
-    chosen = [one for one in usable if roles[one] in ("vibration", "unknown", "identity", "time", "peak")]
-    chosen = chosen or [one for one in usable if roles[one] == "electric" and "tach" not in plain(one.name)] or usable
-    left_out = [one.name for one in everything if one not in chosen and role_of(one.name) != "speed"]
-    recording.notes += [f"Not watched, as they hold no vibration: {listed(left_out)}."] if left_out else []
+    usable = [one for one in numeric if one.fault or _swings(one)] or numeric or everything
+    chosen = [one for one in usable if one.role in ("vibration", "unknown", "identity", "time", "peak")]
+    chosen = chosen or [one for one in usable if one.role == "electric" and "tach" not in plain(one.name)] or usable
+    if left_out := [one for one in everything if one not in chosen and one.role != "speed"]:
+        note = f"Not watched, as they hold no vibration: {listed([one.name for one in left_out])}."
+        recording.notes.append(note if {one.role for one in left_out} & {"vibration", "unknown"} else Routine(note))
     return chosen
+
+# %% ../../nbs/internals/data/recordings.ipynb #118e5e88
+def _without_lone_ends(samples: Floats, edge: int = 16) -> Floats:
+    if len(samples) < 8 * edge:
+        return samples
+    low, high = samples[edge:-edge].min(), samples[edge:-edge].max()
+    first, last = (
+        np.abs(end - (low + high) / 2) > 2 * (high - low) for end in (samples[:edge], samples[: -edge - 1 : -1])
+    )
+    above, below = (np.flatnonzero(is_far).max(initial=-1) + 1 for is_far in (first, last))
+    return samples[above : len(samples) - below]
 
 
 def samples_of(recording: Recording, series: Series, options: Options) -> tuple[Channel, Floats]:
@@ -345,4 +376,9 @@ def samples_of(recording: Recording, series: Series, options: Options) -> tuple[
     unit, scale = UNITS[stored] if stored else (None, 1.0)
     scale /= options.sensitivity or 1
     channel = Channel(series.name, unit, options.fs or series.fs or recording.fs, scale=scale)
-    return channel, scale * as_series(series.values, recording.where)
+    samples = _without_lone_ends(as_series(series.values, recording.where))
+    if count := len(series.values) - len(samples):
+        recording.notes.append(
+            f"Left out {count} values at the ends of channel {series.name}, far outside its samples."
+        )
+    return channel, scale * samples

@@ -6,9 +6,8 @@
 __all__ = ['Source', 'open_bearing', 'open_recording', 'split_table', 'files_of']
 
 # %% ../../nbs/internals/data/sources.ipynb #c4ab49fc
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -16,14 +15,15 @@ import numpy as np
 import pandas as pd
 
 from ..base.arrays import Floats, as_series
-from ..base.errors import InputError
+from ..base.errors import InputError, Routine
 from .bearing import Bearing, Channel
 from .catalog import DATASETS
 from .columns import hours_from
 from .listing import list_snapshots
-from .options import MAX_SAMPLES, MAX_SNAPSHOTS, UNITS, Options, listed, pick, plain, unit_in
+from .names import UNITS, says, unit_in
+from .options import MAX_SAMPLES, MAX_SNAPSHOTS, Options, listed, pick
 from .recordings import BINARY_READERS, Recording, read_recording, samples_of, vibration_in
-from .tables import WORKBOOKS, Layout, frame_table, joined, read_table, reading
+from .tables import WORKBOOKS, Layout, NoRows, Table, frame_table, joined, read_table, reading
 from .tables import read_settings as read_settings
 from .trend import bearing_of, bearings_by, interpret
 from ..features.extraction import Read, extract_speeds
@@ -46,15 +46,11 @@ class _FolderReader:
             found = dict(zip(self.names, recording.series, strict=True))
         is_renumbered = len(found) != len(self.names) and any(name.isdecimal() for name in channels)
         if is_renumbered or not set(channels) <= set(found):
-            raise InputError(
-                f"{path} has the channels {listed(list(found))}, and other files {listed(list(self.names))}"
-            )
+            raise InputError(f"{path} has the channels {listed(list(found))}, and others {listed(list(self.names))}")
         for name in channels:
             (channel, samples), (unit, fs) = samples_of(recording, found[name], self.options), self.channels[name]
             if len(samples) < 0.9 * self.usual_length:
-                raise InputError(
-                    f"{path} has {len(samples)} samples and the others {self.usual_length}; is it cut off?"
-                )
+                raise InputError(f"{path} has {len(samples)} samples and the others {self.usual_length}; cut off?")
             if channel.fs and fs and abs(channel.fs / fs - 1) > 0.01:
                 raise InputError(f"{path} was sampled at {channel.fs:g} Hz, and other files at {fs:g} Hz")
             if channel.unit != unit:
@@ -78,19 +74,19 @@ def _channels_in(recording: Recording, options: Options) -> list[tuple[Channel, 
 def _holds_levels(recording: Recording, options: Options) -> bool:
     """Whether this is a day or a month of a trend table, and no waveform."""
     is_slow = recording.fs is not None and recording.fs <= 2 and options.fs is None
-    levels = [series.values for series in recording.series if re.search(r"(?<![a-z])rms", plain(series.name))]
+    levels = [series.values for series in recording.series if says(series.name, "vibration:rms")]
     return is_slow or (len(levels) > 0 and all(np.nanmedian(values) > 0 for values in levels) and not recording.fs)
 
 
 def _own_folder(folder: Path, options: Options) -> Bearing:
-    listing = list_snapshots(folder, options)
+    listing, name = list_snapshots(folder, options), folder.resolve().name
     by_size = sorted(listing.paths[:-1] or listing.paths, key=lambda path: path.stat().st_size)
     usual = by_size[len(by_size) // 2]
     recording = read_recording(usual, options)
     if usual.suffix.lower() not in BINARY_READERS and _holds_levels(recording, options):
         table = joined([read_table(path, options) for path in listing.paths], folder)
-        table.notes = [*listing.notes, f"The {len(listing.paths):,} files hold levels, and are read as one table."]
-        return bearing_of(interpret(table, options), folder.resolve().name)
+        table.notes = [*listing.notes, Routine(f"The {len(listing.paths):,} files of levels are read as one table.")]
+        return bearing_of(interpret(table, options), name)
     channels = _channels_in(recording, options)
     usual_length, layout = 0, recording.layout
     if layout:  # the quick way is kept only if it reads this file as the full way did
@@ -103,17 +99,12 @@ def _own_folder(folder: Path, options: Options) -> Bearing:
         if len({len(sample.series[0].values) for sample in samples}) == 1:
             usual_length = min(len(signal) for _, signal in channels)
     names = tuple(series.name for series in recording.series)
-    reader = _FolderReader(
-        options, names, {channel.name: (channel.unit, channel.fs) for channel, _ in channels}, usual_length, layout
-    )
-    rpm = listing.rpm
+    watched, rpm = tuple(channel for channel, _ in channels), listing.rpm
+    reader = _FolderReader(options, names, {one.name: (one.unit, one.fs) for one in watched}, usual_length, layout)
     if recording.rpm is not None:
         rpm = extract_speeds(listing.paths, _SpeedReader(options, layout), folder.name)
     notes = (*listing.notes, *recording.notes)
-    watched = tuple(channel for channel, _ in channels)
-    return Bearing(
-        folder.resolve().name, watched, listing.paths, reader, listing.hours, listing.dates, rpm, notes=notes
-    )
+    return Bearing(name, watched, listing.paths, reader, listing.hours, listing.dates, rpm, notes=notes)
 
 
 @dataclass(frozen=True)
@@ -152,10 +143,8 @@ class _Scaled:
 
 
 def _with_options(bearing: Bearing, options: Options) -> Bearing:
-    notes = [
-        *bearing.notes,
-        *options.notes_on_unused("pattern sheet ignore decimal date_order time_unit", "the layout is fixed"),
-    ]
+    unused = "pattern sheet ignore decimal date_order time_unit time speed"
+    notes = [*bearing.notes, *options.notes_on_unused(unused, "the layout is fixed")]
     if options.interval is not None:
         seconds = None if bearing.hours is None else 3600 * bearing.hours
         bearing = replace(bearing, hours=hours_from(seconds, np.arange(float(len(bearing))), options, notes))
@@ -176,9 +165,7 @@ def _array(array: Floats, options: Options, name: str = "array") -> Bearing:
         raise InputError(f"the array must have one snapshot in each row, but has shape {array.shape}")
     if len(array) > MAX_SNAPSHOTS or array.shape[1] > MAX_SAMPLES:
         limits = f"{MAX_SNAPSHOTS:,} snapshots of {MAX_SAMPLES:,} samples"
-        raise InputError(
-            f"{name} has {len(array):,} snapshots of {array.shape[1]:,} samples, and the limit is {limits}"
-        )
+        raise InputError(f"{name} has the shape {array.shape}, and the limit is {limits}")
     if array.ndim == 3 and array.shape[2] > array.shape[1]:
         raise InputError(f"{name} must be (snapshots, samples, channels), but has shape {array.shape}")
     names = [str(number + 1) for number in range(array.shape[2] if array.ndim == 3 else 1)]
@@ -226,11 +213,7 @@ def open_bearing(source: Source, options: Options | None = None, *, growing: boo
         >>> len(pump), float(pump.hours[6])
         (30, 1.0)
     """
-    known = [field.name for field in fields(Options)]
-    unknown = sorted(set(given) - set(known))
-    if unknown:
-        raise InputError(f"there is no option '{unknown[0]}'; there are {', '.join(known)}")
-    options = replace(options or Options(), **given)
+    options = (options or Options()).updated(**given)
     if isinstance(source, Bearing):
         if options != Options():
             raise InputError(f"{source.name} is open already; give the options of its files to open_bearing")
@@ -265,13 +248,38 @@ def open_recording(source: str | Path | Floats, options: Options | None = None) 
     )
 
 
+def _parts(sources: Sequence[Any], by: Sequence[str], options: Options) -> Table:
+    """The sources as one table. Those with no rows, or without the columns `by`, are left out."""
+    tables, left_out = [], []
+    for source in sources:
+        try:
+            table = frame_table(source) if isinstance(source, pd.DataFrame) else read_table(_existing(source), options)
+        except NoRows as error:
+            left_out.append(error)
+            continue
+        try:
+            for column in by:
+                pick(column, list(table.columns), table.where, "by")
+            tables.append(table)
+        except InputError as error:
+            left_out.append(error)
+    if not tables:
+        raise left_out[0]
+    table = joined(tables, f"the {len(tables)} tables") if len(tables) > 1 else tables[0]
+    table.notes += [f"Left out {len(left_out)} of the files. The first: {left_out[0].message}"] if left_out else []
+    return table
+
+
 def split_table(
-    source: str | Path | pd.DataFrame, by: Sequence[str], options: Options | None = None
+    sources: Any, by: Sequence[str], options: Options | None = None, wide: bool = False
 ) -> dict[str, Bearing | InputError]:
-    """A bearing, or its error, for each point of a long table whose columns `by` tell the points apart."""
+    """A bearing, or its error, for each point of a table. `sources` is a file, a DataFrame, or a list of such parts.
+
+    The columns `by` tell the points apart. In a `wide` table, each column of levels is a point too.
+    """
     options = options or Options()
-    table = frame_table(source) if isinstance(source, pd.DataFrame) else read_table(_existing(source), options)
-    return bearings_by(table, by, options)
+    table = _parts(sources if isinstance(sources, list | tuple) else [sources], by, options)
+    return bearings_by(table, by, options, wide)
 
 
 def files_of(source: str | Path, bearing: Bearing) -> list[Path]:
