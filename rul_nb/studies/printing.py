@@ -6,6 +6,7 @@
 __all__ = ['NAMES', 'named', 'ranking_as_text', 'escaped', 'as_latex']
 
 # %% ../../nbs/internals/studies/printing.ipynb #c4dc5e24
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -100,12 +101,13 @@ _CHARACTERS_IN_A_ROW = 120
 
 def escaped(text: str) -> str:
     """The text as LaTeX prints it unchanged."""
-    return text.translate(str.maketrans(_SYMBOLS))
+    latex = text.translate(str.maketrans(_SYMBOLS))
+    return re.sub(r"(\\pm\$|\{\[\}[\d.]+,) ", r"\1~", latex)  # no line break inside an interval, or after ±
 
 
 def _column_type(cells: Sequence[str], share: int) -> str:
     """A plain column, or a wrapped one if a cell is longer than its share of the row."""
-    width = max([share, *(len(word) for cell in cells for word in cell.split())])
+    width = max([share, *(len(word) for cell in cells for word in re.split(r"(?<![,±]) ", cell))])
     return "l" if max(map(len, cells)) <= width else f"p{{{0.55 * width:.1f}em}}"
 
 
@@ -119,7 +121,8 @@ def as_latex(text: pd.DataFrame, title: str = "") -> str:
         for row in cells
     )
     lines = [
-        r"\par\noindent\begin{minipage}{\linewidth}\small\setlength{\tabcolsep}{4pt}\providecommand{\resizebox}[3]{#3}",
+        r"\par\medskip\noindent\begin{minipage}{\linewidth}\small\setlength{\tabcolsep}{4pt}",
+        r"\providecommand{\resizebox}[3]{#3}",
         *([escaped(title) + r"\par\smallskip"] if title else []),
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{\begin{tabular}{" + "".join(types) + "}",
         *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),

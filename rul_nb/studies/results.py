@@ -152,7 +152,7 @@ class Results:
         return plot_curves(self.curves[self.curves.bearing == bearing])
 
     def latex(self, metrics: str | Sequence[str] = HEADLINE_METRICS) -> str:
-        """The summary as LaTeX tables, with their notes. They need the package booktabs."""
+        """The summary as LaTeX tables, with their notes. They need booktabs, and graphicx to fit a narrow page."""
         printed = (block.printed(in_words=True) for block in _blocks(self._rows(), metrics))
         notes = escaped(" ".join([_KEY, *self.notes]))
         return "".join(as_latex(text, title) for title, text in printed) + rf"{{\footnotesize\raggedright {notes}\par}}"
