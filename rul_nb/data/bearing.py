@@ -166,10 +166,10 @@ class Bearing:
     def to_last_reading(self) -> "Bearing":
         """The bearing without the rows at the end of a trend table in which no channel has a reading."""
         levels = [channel.tables["trend"].rms for channel in self.channels if "rms" in channel.tables.get("trend", ())]
-        if not levels or not np.isnan([rms.iloc[-1] for rms in levels]).all():
+        read = np.flatnonzero(np.isfinite(levels).any(axis=0)) if levels else ()
+        if not len(read) or read[-1] == len(self) - 1:
             return self
-        last = np.flatnonzero(np.isfinite(levels).any(axis=0))[-1]
-        return replace(self[: last + 1], failed=self.failed, onset=self.onset)
+        return replace(self[: read[-1] + 1], failed=self.failed, onset=self.onset)
 
     def age(self) -> Floats:
         """The `hours`, which must be known."""

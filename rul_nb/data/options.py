@@ -27,14 +27,16 @@ def spelling(name: object) -> str:
 
 
 def number(text: object) -> float:
-    """A number as someone typed it, such as `3,5` or `1 480`. Anything else raises a `ValueError`."""
+    """A number as someone typed it, such as `3,5` or `1 480`. The ambiguous `1,480` raises a `ValueError`."""
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", plain(text)):
+        raise ValueError(f"{text} may be decimal or in thousands")
     return float(re.sub(r"(?<=\d)[ '](?=\d{3}\b)", "", plain(text)).replace(",", "."))
 
 
 def duration(text: str) -> float:
     """The seconds in a duration such as `10min` or `1,5 h`."""
     match = re.fullmatch(r"\s*(\d*[.,]?\d+)\s*([A-Za-z]+)\s*", str(text))
-    seconds = number(match[1]) * (seconds_in(match[2]) or 0) if match else 0
+    seconds = float(match[1].replace(",", ".")) * (seconds_in(match[2]) or 0) if match else 0
     if not seconds:
         raise InputError(f"--interval takes a positive number and a unit, such as 10s, 10min, 1h or 1d, not '{text}'")
     return seconds

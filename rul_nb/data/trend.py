@@ -439,16 +439,17 @@ def _conditions(readings: Readings, rows: Ints, kept: Ints) -> dict[str, Any]:
     return found
 
 # %% ../../nbs/internals/data/trend.ipynb #9ca0cf2c
-def _rows_to_keep(readings: Readings, has_reading: Flags, newest: Ints, notes: list[str]) -> Flags:
-    gaps = np.diff(np.r_[-1, np.flatnonzero(has_reading), len(has_reading)]) - 1
-    longest, note = gaps[1:-1].max(initial=0), f"There is no reading in the newest {gaps[-1]:,} of the rows"
-    if not gaps[-1]:
+def _rows_to_keep(readings: Readings, rows: Ints, has_reading: Flags, notes: list[str]) -> Flags:
+    if has_reading[-1]:
         return has_reading
-    notes.append(f"{note}: check the sensor." if gaps[-1] > longest else Routine(f"{note}."))
+    is_tail, speeds = np.arange(len(rows)) > np.flatnonzero(has_reading)[-1], readings.named("speed")
+    counts = has_reading | (readings.values[speeds[0]][rows] != 0 if speeds else True)  # a stop is no gap
+    *gaps, tail = np.diff(np.r_[np.flatnonzero(has_reading[counts]), counts.sum()]) - 1
+    note = f"There is no reading in the newest {is_tail.sum():,} of the rows"
+    notes.append(f"{note}: check the sensor." if tail > max(gaps, default=0) else Routine(f"{note}."))
     measured = (*readings.channels, *readings.named("temperature", "speed", "load", "other"))
-    is_filled_in = any(readings.table.cells_at(name, newest)[0].strip() for name in measured)
-    is_silent = is_filled_in and gaps[-1] >= max(3, 2 * longest)
-    return has_reading | (is_silent & (np.arange(len(has_reading)) >= len(has_reading) - gaps[-1]))
+    is_filled_in = any(readings.table.cells_at(name, rows[-1:])[0].strip() for name in measured)
+    return has_reading | (is_tail & is_filled_in & (tail >= max(3, 2 * max(gaps, default=0))))
 
 
 def _check_the_year(readings: Readings, rows: Ints, order: Floats) -> None:
@@ -506,7 +507,7 @@ def bearing_of(readings: Readings, name: str, rows: Ints | None = None) -> Beari
     kept = np.flatnonzero(np.r_[np.diff(order) > 0, True])  # the last row of each time
     for column, is_gap in zip(names, np.isnan(levels).T, strict=True):
         notes += [_gap_note(readings, column, rows[kept[is_gap]])] if is_gap.any() else []
-    is_kept = _rows_to_keep(readings, np.isfinite(levels).any(axis=1), rows[-1:], notes)
+    is_kept = _rows_to_keep(readings, rows[kept], np.isfinite(levels).any(axis=1), notes)
     kept, levels = kept[is_kept], levels[is_kept]
     step = float(np.median(np.diff(order[kept]))) if len(kept) > 1 else 1.0
     if readings.in_seconds and step < 0.05 and len(kept) >= 128:
