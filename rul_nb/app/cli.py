@@ -38,7 +38,7 @@ RESEARCH = {
 _PATH = "one bearing: a folder of snapshot files, or a trend table"
 _ESTIMATORS = (
     "dk_mamba, dk_mamba_plus, bilstm_transformer, rnn, gru, lstm, bilstm, tcn, "
-    "extra_trees, forest, age_only or constant"
+    "trees, mmd, extra_trees, forest, age_only or constant"
 )
 _SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 _PATHS: dict[str, Any] = {"type": Path, "nargs": "+", "action": "extend", "metavar": "PATH"}
@@ -106,16 +106,16 @@ def _model_commands(command: Command, reading: ArgumentParser) -> None:
     add("models", nargs="+", metavar="NAME", help=f"{_ESTIMATORS}; or module:object, for your own")
     add(
         "--suite",
-        help="paper1, ims, leave_one_out, conditions, datasets (the default five), "
+        help="rigs or unseen; paper1, ims, leave_one_out, conditions and datasets (the default five); "
         "hours, challenge, design or design_linear",
         **_SEVERAL,
     )
     add("--set", metavar="KEY=V1,V2", help="change a setting, or sweep it", **_SEVERAL)
     add("--seeds", type=int, help="repeats of each training; default: 3")
-    add("--profile", help="a profile in settings.ini, such as quick, to shorten the trainings")
+    add("--profile", help="a profile in settings.ini, such as quick, to shorten the trainings; that gives no verdict")
     add("--failed", default=[], help="your own bearings, in place of the suites; each is left out in turn", **_PATHS)
     add("--running", default=[], help="more of your own, which have not failed", **_PATHS)
-    add("--labels", choices=["linear", "detected"], help="for your own bearings; default: linear")
+    add("--labels", choices=["linear", "detected", "published"], help="default: the suite's own, or else linear")
     add("--latex", action="store_true", help="print the table as LaTeX")
     add("--out", type=Path, metavar="FOLDER", help="write the summary as CSV and LaTeX, every metric and every curve")
 

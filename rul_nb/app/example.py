@@ -17,7 +17,7 @@ from scipy.io import wavfile
 from ..base.arrays import Floats
 from ..base.errors import InputError
 from ..data.simulate import Simulation
-from ..monitor.defects import as_geometry
+from ..monitor.defects import orders_of
 
 GEOMETRY, RPM = "9 7.94 39.04", 1800
 VELOCITY = "Velocity RMS (mm/s)"
@@ -59,7 +59,7 @@ def _velocity_logs(now: pd.Timestamp) -> dict[str, pd.DataFrame]:
 
 
 def _write_plant(folder: Path) -> None:
-    now, rates = pd.Timestamp.now().floor("h"), as_geometry(GEOMETRY).fault_frequencies(RPM)
+    now, rates = pd.Timestamp.now().floor("h"), orders_of(*map(float, GEOMETRY.split())).fault_frequencies(RPM)
     days = pd.date_range(end=now, periods=90, freq="D")
     for seed, (name, onset) in enumerate({"simulated_pump": 62, "simulated_fan": None}.items()):
         simulation = Simulation(115, onset, 12_800, 12_800.0, fault_hz=rates["outer_race"], seed=10 + seed)
