@@ -48,7 +48,7 @@ def test_the_top_says_what_to_do_since_when_and_how_long_is_left():
     assert "alert degrading Inspect the machine" in top and "ago" not in top
     assert f"Since {prediction.latest['alarm_time'][:10]}" in top and "Last reading 2025-03-25 23:00" in top
     assert "Time to the danger level at least" in top and re.search(r"until 2025-04-10 (under )?\d+%", top)
-    assert "600 readings from 2025-03-01 to 2025-03-25 23:00" in rest and "Unit mm/s" in rest and "Model none" in rest
+    assert "600 readings from 2025-03-01 to 2025-03-25 23:00" in rest and "Unit: mm/s" in rest and "Model: none" in rest
     assert re.search(r"\d\d Mar", rest) and "Planned stop, 2025-04-10" in rest and "Alert level 4.5 mm/s" in rest
 
 
@@ -77,7 +77,7 @@ def test_noise_gets_no_cursors():
 def test_a_notebook_needs_no_trust_to_show_the_page():
     prediction = rul.predict(replace(rul.open_bearing(log(wearing(600, worn=45))), name=HOSTILE))
     parsed = Parsed(notebook_page(prediction))
-    assert parsed.tags <= {"h1", "h2", "div", "p", "b", "dl", "dt", "dd", "section", "img", "ul", "li"}
+    assert parsed.tags <= {"h1", "h2", "div", "p", "b", "span", "br", "section", "img", "ul", "li"}
     assert HOSTILE in parsed.text and prediction.finding.action in parsed.text
     images = [unquote(value.partition(",")[2]) for name, value in parsed.attributes if name == "src"]
     assert images and all(
@@ -102,7 +102,7 @@ def test_the_page_is_self_contained_and_keeps_names_as_text(tmp_path, cli):
     options = ["--fs", 25_600, "--interval", "1h", "--model", "builtin", "--rpm", 1800, "--geometry", 13, 3.5, 25.6]
     cli("predict", folder, *options, "--report", tmp_path / "page.html")
     parsed = Parsed((tmp_path / "page.html").read_text("utf-8"))
-    assert HOSTILE in parsed.text and "<script>1.log" in parsed.text and "Model builtin" in parsed.text
+    assert HOSTILE in parsed.text and "<script>1.log" in parsed.text and "Model: builtin" in parsed.text
     assert not {"script", "img", "link"} & parsed.tags and not {"src", "href"} & set(dict(parsed.attributes))
     assert "Defect cannot be told: " in parsed.text
 

@@ -16,7 +16,7 @@ from urllib.parse import quote
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from .charts import Axis, Chart, date_axis, hour_numbers, number_axis
+from .charts import Axis, Chart, Mark, date_axis, hour_numbers, number_axis
 from .diagnosis import evidence_in_words, examination_notes
 from .finding import LEVEL_WORDS, Finding, level_unit, running_rows
 from .monitor import Prediction, why_no_defect
@@ -100,9 +100,11 @@ def level_chart(prediction: Prediction, channel: str, level: str, first: int = 0
     chart.shade(prediction.watched.columns["alarm"][first:] > 0, "in-alarm", "In alarm")
     chart.line(reading, "level", "Reading")
     for part, line in lines.items():
-        chart.line(
-            np.where(line > top, np.nan, line), f"{part}-line", f"{LINES[part]} {level_text(values[part], unit)}"
-        )
+        label = f"{LINES[part]} {level_text(values[part], unit)}"
+        if _last(line) > top:
+            chart.marks.append(Mark(f"{part}-line", f"{label}, above this chart", ""))
+        else:
+            chart.line(np.where(line > top, np.nan, line), f"{part}-line", label)
     if pace_h:
         ahead = np.linspace(places[-1], min(places[-1] + pace_h, timeline.high), 12)
         pace = np.interp(ahead, [places[-1], places[-1] + pace_h], [_last(reading, 5), ends[-1]])
