@@ -4,12 +4,12 @@
 
 # %% auto #0
 __all__ = ['DEFECT_WORDS', 'DEFECTS', 'POINTS_PER_LINE', 'HARMONICS', 'SPEED_TOLERANCE', 'SLIP_TOLERANCE', 'VISIBLE',
-           'CLEAR_SCORE', 'LEAST_TURNS', 'ENOUGH_TURNS', 'PIECE_TURNS', 'CONFIRMING_SNAPSHOTS', 'Orders', 'orders_of',
-           'as_orders', 'Geometry', 'as_geometry', 'amplitude_spectrum', 'Band', 'listening_bands', 'squared_envelopes',
-           'over_floor', 'Spectra', 'envelope_spectra', 'harmonic_heights', 'family_scores', 'strongest_families',
-           'shaft_line', 'measured_rpm', 'machine_cause', 'stronger_family', 'other_speed', 'Evidence', 'Examination',
-           'weigh', 'examine', 'name_defect', 'cannot_resolve', 'defect_scores', 'DefectScores',
-           'bearing_defect_scores', 'confirm_defects']
+           'CLEAR_SCORE', 'LEAST_DEPTH', 'LEAST_TURNS', 'ENOUGH_TURNS', 'PIECE_TURNS', 'CONFIRMING_SNAPSHOTS', 'Orders',
+           'orders_of', 'as_orders', 'Geometry', 'as_geometry', 'amplitude_spectrum', 'Band', 'listening_bands',
+           'squared_envelopes', 'over_floor', 'Spectra', 'envelope_spectra', 'at_harmonics', 'family_scores',
+           'strongest_families', 'shaft_line', 'measured_rpm', 'machine_cause', 'stronger_family', 'other_speed',
+           'Evidence', 'Examination', 'weigh', 'examine', 'name_defect', 'cannot_resolve', 'defect_scores',
+           'DefectScores', 'bearing_defect_scores', 'confirm_defects']
 
 # %% ../../nbs/15_defects.ipynb #30ab5024
 import math
@@ -202,6 +202,7 @@ class Spectra:
     hertz: Floats
     plain: Floats  # of the vibration itself
     envelopes: Floats  # (bands, frequencies)
+    depths: Floats  # the same spectra, but over the mean power of their band
     bands: list[Band]
 
     @property
@@ -214,7 +215,8 @@ class Spectra:
 
     def only(self, band: Band) -> "Spectra":
         """The spectra with this band alone."""
-        return replace(self, envelopes=self.envelopes[[self.bands.index(band)]], bands=[band])
+        row = [self.bands.index(band)]
+        return replace(self, envelopes=self.envelopes[row], depths=self.depths[row], bands=[band])
 
 # %% ../../nbs/15_defects.ipynb #79dc2edf
 def envelope_spectra(x: Floats, fs: float, highest_hz: float, piece_s: float) -> Spectra:
@@ -227,28 +229,31 @@ def envelope_spectra(x: Floats, fs: float, highest_hz: float, piece_s: float) ->
     length = fft.prev_fast_len(len(x) // count, real=True)
     lines = fft.next_fast_len(math.ceil(highest_hz * length / fs) + 2, real=True)
     bands, points = listening_bands(fs, 0.6 * highest_hz), lines * POINTS_PER_LINE
-    total, span = np.zeros((1 + len(bands), points)), np.ptp(x) or 1
+    total, power, span = np.zeros((1 + len(bands), points)), np.full((len(bands), 1), 1e-30), np.ptp(x) or 1
     for piece in x[: count * length].reshape(count, length):
         scaled = ((piece - piece.mean()) / (span)).astype(np.float32)
         plain = amplitude_spectrum(scaled, fs, POINTS_PER_LINE)[1][:points]
         total[0, : len(plain)] += plain
-        total[1:] += amplitude_spectrum(squared_envelopes(scaled, fs, bands, lines), 1, POINTS_PER_LINE)[1][:, :points]
+        envelopes = squared_envelopes(scaled, fs, bands, lines)
+        total[1:] += amplitude_spectrum(envelopes, 1, POINTS_PER_LINE)[1][:, :points]
+        power += envelopes.mean(axis=1, keepdims=True)
     heights = np.array([over_floor(amplitude) for amplitude in total])
-    return Spectra(np.arange(points) * fs / length / POINTS_PER_LINE, heights[0], heights[1:], bands)
+    hertz = np.arange(points) * fs / length / POINTS_PER_LINE
+    return Spectra(hertz, heights[0], heights[1:], total[1:] / power, bands)
 
 # %% ../../nbs/15_defects.ipynb #c9648ecd
 HARMONICS = np.array([1, 2, 3])
 
 
-def harmonic_heights(spectra: Spectra, rates_hz: ArrayLike) -> Floats:
-    """The (bands, rates, harmonics) heights of the envelope spectra."""
-    points = np.rint(np.outer(np.asarray(rates_hz), HARMONICS) / spectra.step_hz).astype(int)
-    return np.asarray(np.take(spectra.envelopes, points, axis=1))
+def at_harmonics(spectra: Spectra, values: Floats, rates_hz: ArrayLike, shift_hz: ArrayLike = 0.0) -> Floats:
+    """The (bands, rates, harmonics) values of the `envelopes` or the `depths`, at each harmonic or beside it."""
+    points = np.rint((np.outer(np.asarray(rates_hz), HARMONICS) + shift_hz) / spectra.step_hz).astype(int)
+    return np.asarray(np.take(values, points, axis=1, mode="clip"))
 
 
 def family_scores(spectra: Spectra, rates_hz: ArrayLike) -> Floats:
     """The (bands, rates) scores."""
-    lowest, middle, highest = np.moveaxis(np.sort(harmonic_heights(spectra, rates_hz)), -1, 0)
+    lowest, middle, highest = np.moveaxis(np.sort(at_harmonics(spectra, spectra.envelopes, rates_hz)), -1, 0)
     return np.asarray(np.cbrt(np.minimum(highest, 3 * middle) * middle * lowest))
 
 
@@ -312,14 +317,19 @@ def machine_cause(spectra: Spectra, rate_hz: float, shaft_hz: float) -> str:
 # %% ../../nbs/15_defects.ipynb #d870a712
 def stronger_family(spectra: Spectra, band: Band, rate_hz: float, score: float, shaft_hz: float) -> str:
     """How another family explains this one, as its sideband or its harmonic; empty if none does."""
-    for rival_hz, _ in strongest_families(spectra.only(band), shaft_hz / 2, 1.2 * score):
-        if not (_is_multiple(rival_hz, shaft_hz, spectra) or _is_multiple(rival_hz, rate_hz, spectra)):
+    alone = spectra.only(band)
+    own = at_harmonics(alone, alone.depths, rate_hz)
+    for rival_hz, _ in strongest_families(alone, shaft_hz / 2, 1.2 * score):
+        is_deeper = at_harmonics(alone, alone.depths, rival_hz).max() > 1.05 * own.max()
+        if is_deeper and not (_is_multiple(rival_hz, shaft_hz, spectra) or _is_multiple(rival_hz, rate_hz, spectra)):
             return f"a by-product of a rhythm at {rival_hz:.4g} Hz"
     slower = rate_hz / np.arange(2, 33)
     turns = np.maximum(1, np.rint(slower / shaft_hz))
     slower = slower[(slower > shaft_hz / 2) & (np.abs(slower / turns / shaft_hz - 1) > 0.04)]  # not the shaft's own
-    scores = family_scores(spectra, slower).max(axis=0)
-    return f"a harmonic of a rhythm at {slower[scores.argmax()]:.4g} Hz" if (scores > 0.7 * score).any() else ""
+    for slower_hz in slower[family_scores(spectra, slower).max(axis=0) > 0.7 * score]:
+        if at_harmonics(alone, alone.depths, rate_hz, [[-slower_hz], [slower_hz]]).mean() > 0.75 * own.mean():
+            return f"a harmonic of a rhythm at {slower_hz:.4g} Hz"
+    return ""
 
 
 def other_speed(spectra: Spectra, rate_hz: float, shaft_hz: float, orders: Orders) -> str:
@@ -334,6 +344,7 @@ def other_speed(spectra: Spectra, rate_hz: float, shaft_hz: float, orders: Order
 
 # %% ../../nbs/15_defects.ipynb #54312482
 CLEAR_SCORE = {"outer_race": 6.0, "inner_race": 13.0, "rolling_element": 8.0, "cage": 10.0}
+LEAST_DEPTH = 0.25
 LEAST_TURNS, ENOUGH_TURNS, PIECE_TURNS = 6, 20, 64
 
 
@@ -374,7 +385,7 @@ def weigh(spectra: Spectra, part: str, rpm: float, orders: Orders, shaft_hz: flo
     scores = family_scores(spectra, rates)
     row, best = np.unravel_index(scores.argmax(), scores.shape)
     rate_hz, score, band = float(rates[best]), float(scores[row, best]), spectra.bands[row]
-    heights = tuple(harmonic_heights(spectra, [rate_hz])[row, 0].tolist())
+    heights = tuple(at_harmonics(spectra, spectra.envelopes, [rate_hz])[row, 0].tolist())
     if expected_hz < 8 * spectra.resolution_hz:
         cause = "too slow a rhythm to tell in so short a recording"
     elif score < CLEAR_SCORE[part]:
@@ -385,6 +396,8 @@ def weigh(spectra: Spectra, part: str, rpm: float, orders: Orders, shaft_hz: flo
         cause = "another part's, since the rates are close and the exact speed is not known"
     elif heights[0] < 0.1 * max(heights):
         cause = "part of a faster rhythm"
+    elif at_harmonics(spectra, spectra.depths, rate_hz).mean(axis=-1).max() < LEAST_DEPTH:
+        cause = "only a slight swell of the level, which a sound bearing under load has too"
     else:
         cause = (
             machine_cause(spectra, rate_hz, shaft_hz)
