@@ -37,6 +37,12 @@ class _Figure(Figure):
         self.savefig(png := io.BytesIO(), format="png", dpi=80, metadata={"Software": None})
         return png.getvalue()
 
+    def _ipython_display_(self) -> None:
+        """IPython tries this first, so a stored figure has the same size whichever tool ran the notebook."""
+        from IPython.display import Image, display
+
+        display(Image(self._repr_png_()))  # type: ignore[no-untyped-call]
+
 
 def panels(
     rows: int, columns: int, width: float = 3.6, height: float = 2.6, **sharing: Any
