@@ -179,7 +179,7 @@ def _one_text(value: Any) -> Any:
 
 
 def predict(args: Namespace) -> Result:
-    from rul_nb.app import monitor, page
+    from rul_nb.app import monitor
 
     bearing = open_bearing(args.path, _options(args), growing=True)
     refuse_overwriting([args.out, args.report], [*files_of(args.path, bearing), args.model])
@@ -187,7 +187,9 @@ def predict(args: Namespace) -> Result:
     if args.out:
         monitor.write_results(prediction.table, args.out)
     if args.report:
-        page.write_page(prediction, args.report)
+        from rul_nb.app.page import write_page
+
+        write_page(prediction, args.report)
     _tell(args, prediction.notes)
     lines = [prediction.verdict, *prediction.track_record, _sentences(prediction.read)]
     status = 3 if monitor.reaches(prediction.finding.severity, args.fail_on) else 0

@@ -280,7 +280,7 @@ def fleet(
     sources = [source for source in sources if not (isinstance(source, Path) and source.resolve() == settings_file)]
     if by or wide:
         read = [table for source in sources for table in tables_in(source, options.pattern, settings_file)]
-        found: dict[str, Any] = {n: p for table in read for n, p in split_table(table, by, options).items()}
+        found: dict[str, Any] = split_table(read, by, replace(options, pattern=None), wide) if read else {}
     else:
         found = points_in(sources, options, settings_file, notes)
         read = list(found.values())

@@ -21,8 +21,9 @@ import pyarrow as pa
 
 from ..base.errors import InputError
 from ..data.columns import DAY_COUNTS, dates_of_numbers, dates_of_texts
-from ..data.options import Options, number, plain, spelling
-from ..data.sources import read_settings
+from ..data.names import plain
+from ..data.options import Options, number, spelling
+from ..data.tables import read_settings
 
 READING = [option.name for option in fields(Options)]
 DATES = ["since", "until", "accepted"]
