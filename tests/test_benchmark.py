@@ -335,7 +335,7 @@ def test_rigs_takes_what_can_work_from_levels():
         Rule(lambda bearing: {"rul_fraction": [samples.std() for samples in bearing]}),
         Rule(lambda bearing: {"rul_fraction": bearing.features("raw").rms}),
     ):
-        with pytest.raises(rul.InputError, match="mine needs waveforms.* rigs has only levels"):
+        with pytest.raises(rul.InputError, match="mine needs waveforms.* rigs have only levels"):
             rul.benchmark({"mine": model}, "rigs", SMALL)
 
 

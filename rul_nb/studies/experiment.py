@@ -224,8 +224,8 @@ def _naming_the_lack_of_waveforms(job: Job) -> Iterator[None]:
         if not any(bearing.is_trend for bearing in (*job.split.train, *job.split.test)):
             raise
         raise NoWaveforms(
-            f"{job.model} needs waveforms or features made from them, and {job.split.name} has only levels. "
-            "Let it read bearing.columns(['level_rms']), or score it on bearings with waveforms"
+            f"{job.model} needs waveforms or features made from them, and the bearings of {job.split.name} have only "
+            "levels. Let it read bearing.columns(['level_rms']), or score it on bearings with waveforms"
         ) from None
 
 # %% ../../nbs/internals/studies/experiment.ipynb #b62580d6

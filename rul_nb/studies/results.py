@@ -174,6 +174,8 @@ class Results:
 def _notes(job: Job) -> list[str]:
     """What a reader of this job's scores must know."""
     notes = list(job.split.notes)
+    if job.shortened:
+        notes.append("The profile shortened some trainings, so there is no verdict.")
     if job.stride > 1 and not job.split.is_challenge:
         notes.append(f"The profile scores only 1 snapshot in {job.stride}.")
     if suited(job) is not job:

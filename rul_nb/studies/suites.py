@@ -10,9 +10,10 @@ __all__ = ['TRAIN', 'TEST', 'Labels', 'SUITES', 'USUAL_SUITES', 'with_labels', '
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cache
-from numbers import Real
+from functools import cache, partial
 from typing import Any
+
+import numpy as np
 
 from ..base.errors import InputError
 from ..data.bearing import Bearing
@@ -22,7 +23,7 @@ from ..evaluation.estimator import as_bearings, refuse_repeats
 from ..features.windows import PAPER_1_TASK, PAPER_2_TASK
 from ..onset.dpv import onset_features, onset_in_table
 from .experiment import Split, listed
-from .study import Study, bearing_names, published_onsets
+from .study import Study, bearing_names
 
 TRAIN = bearing_names("1_1", "1_2", "1_4", "3_1", "3_3")
 TEST = bearing_names("1_3", "1_5", "1_6", "1_7", "3_2")
@@ -31,47 +32,48 @@ TEST = bearing_names("1_3", "1_5", "1_6", "1_7", "3_2")
 Labels = str | Callable[[Bearing], Any]  # the name of a kind of label, or a function from a bearing to its onset
 
 
-def _published_onset(bearing: Bearing) -> int | None:
-    return published_onsets(bearing.dataset).get(bearing.name) if bearing.dataset in ("phm2012", "ims") else None
+def _published_onset(study: Study, bearing: Bearing) -> int | None:
+    try:
+        return study.onset(bearing.dataset, bearing.name, "published")
+    except KeyError:  # the paper does not have this bearing
+        return None
 
 
-def _detector(labels: Labels, signal: str) -> Callable[[Bearing], Any]:
+def _users_onset(detector: Callable[[Bearing], Any], bearing: Bearing) -> int | None:
+    found = detector(replace(bearing, onset=None))
+    if (onset := getattr(found, "snapshot", found)) is None:  # `find_onset` returns more than the snapshot
+        return None
+    if np.ndim(onset) or onset not in range(1, len(bearing) + 1):
+        raise InputError(f"{bearing.name}: an onset is None or a snapshot from 1 to {len(bearing)}, not {onset!r}")
+    return int(onset)
+
+
+def _detector(study: Study, labels: Labels) -> Callable[[Bearing], int | None]:
     if callable(labels):
-        return lambda bearing: labels(replace(bearing, onset=None))
+        return partial(_users_onset, labels)
     detectors: dict[str, Callable[[Bearing], int | None]] = {
         "linear": lambda bearing: 1,
-        "detected": lambda bearing: onset_in_table(onset_features(bearing, signal)),
-        "published": _published_onset,
+        "detected": lambda bearing: onset_in_table(onset_features(bearing, study.signal)),
+        "published": partial(_published_onset, study),
         "given": lambda bearing: bearing.onset,
     }
     if not isinstance(labels, str) or labels not in detectors:
         raise InputError(f"labels must be {', '.join(detectors)} or a function of a bearing, not {labels!r}")
     return detectors[labels]
 
-
-def _with_onset(bearing: Bearing, found: Any) -> Bearing:
-    onset = getattr(found, "snapshot", found)  # as `find_onset` returns it
-    if onset is None:
-        return replace(bearing, onset=None)
-    if not isinstance(onset, Real) or onset not in range(1, len(bearing) + 1):
-        raise InputError(
-            f"the onset of {bearing.name} must be None or a snapshot from 1 to {len(bearing)}, not {onset}"
-        )
-    return replace(bearing, onset=int(float(onset)))
-
 # %% ../../nbs/internals/studies/suites.ipynb #f80fc389
-def with_labels(splits: Sequence[Split], labels: Labels, signal: str = "enhanced") -> list[Split]:
+def with_labels(study: Study, splits: Sequence[Split], labels: Labels) -> list[Split]:
     """These splits under these labels. A split is dropped if it has no labelled bearing to train on or to score."""
-    detector, no_onset = _detector(labels, signal), []
+    detector, no_onset = _detector(study, labels), []
 
     @cache
     def labelled(bearing: Bearing) -> Bearing | None:
         if not bearing.failed:
             return bearing
-        bearing = _with_onset(bearing, detector(bearing))
-        if bearing.onset is None:
-            no_onset.append(bearing)
-        return bearing if bearing.onset else None
+        if onset := detector(bearing):
+            return replace(bearing, onset=onset)
+        no_onset.append(bearing)
+        return None
 
     def usable(bearings: Sequence[Bearing]) -> list[Bearing]:
         return [bearing for bearing in map(labelled, bearings) if bearing is not None]
@@ -107,7 +109,7 @@ def _paper_1(study: Study) -> list[Split]:
 
 def phm_split(study: Study, labels: str = "published") -> Split:
     """Paper 1's split of PHM2012."""
-    return with_labels(_paper_1(study), labels, study.signal)[0]
+    return with_labels(study, _paper_1(study), labels)[0]
 
 
 def ims_bearings(test: int) -> list[str]:
@@ -123,7 +125,7 @@ def ims_splits(study: Study, test: int = 2, labels: str = "published") -> list[S
     """The folds of one IMS test. There are none if its recordings are needed and absent."""
     if not study.has("ims", ims_bearings(test)):
         return []
-    return with_labels(_ims(study, test, f"ims_test{test}"), labels, study.signal)
+    return with_labels(study, _ims(study, test, f"ims_test{test}"), labels)
 
 
 def _design(study: Study, name: str, labels: str) -> list[Split]:
@@ -181,7 +183,7 @@ USUAL_SUITES = ("paper1", "ims", "leave_one_out", "conditions", "datasets")
 
 def _ready(study: Study, splits: Sequence[Split], labels: Labels | None) -> list[Split]:
     """The splits with their labels, and no more of them than the profile allows."""
-    name, splits = splits[0].name, with_labels(splits, labels or splits[0].labels, study.signal)
+    name, splits = splits[0].name, with_labels(study, splits, labels or splits[0].labels)
     if not splits:
         raise InputError(f"too few bearings of {name} have an onset to train and to score; labels='linear' needs none")
     kept = splits[-study.profile.folds :]

@@ -40,7 +40,9 @@ class Block:
         table = self.table()
         first, usual = table.iloc[0], table.protocol.mode()[0]
         count = f"{first.bearings} bearing{'s' if first.bearings > 1 else ''}"
-        title = f"{first.split}: {count}, {named(usual)}, {first.labels} labels"
+        title = f"{first.split}: {count}, {named(usual)}" + (
+            "" if first.labels == "hours" else f", {first.labels} labels"
+        )
         names = []
         for model, row in table.iterrows():
             remarks = {"stored": row.stored, named(row.protocol): row.protocol != usual, "shortened": row.shortened}
