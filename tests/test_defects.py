@@ -162,13 +162,14 @@ def test_orders_in_another_order_or_in_hertz_are_refused(text):
 
 
 @quick
-@given(st.lists(st.sampled_from([0.0, 20.0, np.nan]), min_size=1, max_size=20), st.integers(0, 20))
-def test_a_name_stands_while_most_recent_snapshots_give_it(outer_scores, cut):
+@given(st.lists(st.sampled_from([0.0, 20.0, np.nan]), min_size=1, max_size=60), st.integers(0, 60))
+def test_a_name_lasts_ten_snapshots_after_most_of_five_gave_it(outer_scores, cut):
     scores = np.outer(outer_scores, [1, 0, 0, 0])
     names, _ = confirm_defects(scores)
     for count, name in enumerate(names, 1):
-        recent = [score for score in outer_scores[:count] if score >= 0][-5:]
-        assert name == ("outer_race" if recent.count(20) > len(recent) / 2 else None)
+        seen = [score for score in outer_scores[:count] if score >= 0]
+        windows = [seen[:end][-5:] for end in range(1, len(seen) + 1)][-11:]
+        assert name == ("outer_race" if any(window.count(20) > len(window) / 2 for window in windows) else None)
     before, memory = confirm_defects(scores[:cut])
     assert before + confirm_defects(scores[cut:], memory)[0] == names
 

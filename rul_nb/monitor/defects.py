@@ -4,12 +4,12 @@
 
 # %% auto #0
 __all__ = ['DEFECT_WORDS', 'DEFECTS', 'POINTS_PER_LINE', 'HARMONICS', 'SPEED_TOLERANCE', 'SLIP_TOLERANCE', 'VISIBLE',
-           'CLEAR_SCORE', 'LEAST_DEPTH', 'LEAST_TURNS', 'ENOUGH_TURNS', 'PIECE_TURNS', 'CONFIRMING_SNAPSHOTS', 'Orders',
-           'orders_of', 'as_orders', 'Geometry', 'as_geometry', 'amplitude_spectrum', 'Band', 'listening_bands',
-           'squared_envelopes', 'over_floor', 'Spectra', 'envelope_spectra', 'at_harmonics', 'family_scores',
-           'strongest_families', 'shaft_line', 'measured_rpm', 'machine_cause', 'stronger_family', 'other_speed',
-           'Evidence', 'Examination', 'weigh', 'examine', 'name_defect', 'cannot_resolve', 'defect_scores',
-           'DefectScores', 'bearing_defect_scores', 'confirm_defects']
+           'CLEAR_SCORE', 'LEAST_DEPTH', 'LEAST_TURNS', 'ENOUGH_TURNS', 'PIECE_TURNS', 'CONFIRMING_SNAPSHOTS',
+           'HELD_SNAPSHOTS', 'Orders', 'orders_of', 'as_orders', 'Geometry', 'as_geometry', 'amplitude_spectrum',
+           'Band', 'listening_bands', 'squared_envelopes', 'over_floor', 'Spectra', 'envelope_spectra', 'at_harmonics',
+           'family_scores', 'strongest_families', 'shaft_line', 'measured_rpm', 'machine_cause', 'stronger_family',
+           'other_speed', 'Evidence', 'Examination', 'weigh', 'examine', 'name_defect', 'cannot_resolve',
+           'defect_scores', 'DefectScores', 'bearing_defect_scores', 'confirm_defects']
 
 # %% ../../nbs/15_defects.ipynb #30ab5024
 import math
@@ -453,7 +453,7 @@ def defect_scores(samples: Floats, fs: float, rpm: float, orders: Orders) -> Flo
     return examine(samples, fs, rpm, orders).scores
 
 # %% ../../nbs/15_defects.ipynb #d649bd15
-CONFIRMING_SNAPSHOTS = 5
+CONFIRMING_SNAPSHOTS, HELD_SNAPSHOTS = 5, 10
 
 
 @dataclass(frozen=True)
@@ -491,7 +491,12 @@ def confirm_defects(scores: Floats, recent: Floats | None = None) -> tuple[list[
     earlier = np.empty((0, len(DEFECTS))) if recent is None else recent
     history = np.concatenate([earlier, scores[known]])
     names: list[str | None] = [None]  # the answer after each number of usable snapshots
+    confirmed_at = 0
     for end in range(1, len(history) + 1):
         window = np.sort(history[max(0, end - CONFIRMING_SNAPSHOTS) : end], axis=0)
-        names.append(name_defect(window[(len(window) - 1) // 2]))  # what more than half of them reach
-    return [names[count] for count in len(earlier) + np.cumsum(known)], history[-CONFIRMING_SNAPSHOTS:]
+        name = name_defect(window[(len(window) - 1) // 2])  # what more than half of them reach
+        confirmed_at = end if name else confirmed_at
+        names.append(name or (names[-1] if end - confirmed_at <= HELD_SNAPSHOTS else None))
+    return [names[count] for count in len(earlier) + np.cumsum(known)], history[
+        -CONFIRMING_SNAPSHOTS - HELD_SNAPSHOTS :
+    ]
