@@ -23,6 +23,7 @@ import pooch
 from filelock import FileLock
 
 from ..base.errors import InputError
+from ..base.parallel import is_watched
 from ..base.settings import settings
 from .catalog import dataset_named, find_bearing, load_life
 
@@ -41,9 +42,7 @@ def _unzip(archive: Path, target: Path) -> None:
         with zipfile.ZipFile(archive) as contents:
             for name in contents.namelist():
                 if not (target / name).resolve().is_relative_to(target.resolve()):
-                    raise InputError(
-                        f"{archive.name} has an entry outside its own folder, {name!r}; it was not unpacked"
-                    )
+                    raise InputError(f"{archive.name} has an entry outside its own folder, {name!r}; not unpacked")
             contents.extractall(target)
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
         raise InputError(f"{archive.name} is damaged ({error}); fetch it again") from None
@@ -81,9 +80,8 @@ def _unpack_one(volumes: Sequence[Path], target: Path) -> None:
         complaints.append(complaint)
         shutil.rmtree(target)
         target.mkdir()
-    raise InputError(
-        f"{volumes[0].name} could not be unpacked ({'; '.join(complaints) or 'no extractor'}); {INSTALL_HINT}"
-    )
+    causes = "; ".join(complaints) or "no extractor"
+    raise InputError(f"{volumes[0].name} could not be unpacked ({causes}); {INSTALL_HINT}")
 
 # %% ../../nbs/internals/data/download.ipynb #05166b27
 def unpack(archives: Sequence[Path], target: Path, depth: int = 4) -> None:
@@ -165,7 +163,7 @@ SOURCES = {
 # %% ../../nbs/internals/data/download.ipynb #b65e6982
 def _fetch(remote: Remote, folder: Path) -> Path:
     def downloader(url: str, output: str, owner: Any) -> None:
-        pooch.HTTPDownloader(progressbar=True, timeout=60, chunk_size=2**20)(url, output, owner)
+        pooch.HTTPDownloader(progressbar=is_watched(), timeout=60, chunk_size=2**20)(url, output, owner)
         with open(output, "rb") as file:
             if file.read(200).lstrip().startswith(b"<"):
                 raise OSError("the server sent a web page, not the archive")
@@ -184,10 +182,8 @@ def _check_archives(archives: Sequence[Path], source: Source, verify: bool) -> N
     if absent := [path for path in archives if not path.is_file()]:
         raise InputError(f"{absent[0]} is not a file")
     if verify:
-        found, wanted = (
-            {pooch.file_hash(path): path for path in archives},
-            {file.sha256: file.name for file in source.files},
-        )
+        found = {pooch.file_hash(path): path for path in archives}
+        wanted = {file.sha256: file.name for file in source.files}
         if unknown := [path for checksum, path in found.items() if checksum not in wanted]:
             raise InputError(f"{unknown[0]} does not have a published checksum; fetch it again, or pass --no-verify")
         if missing := [name for checksum, name in wanted.items() if checksum not in found]:
