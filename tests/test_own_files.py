@@ -15,7 +15,8 @@ from rul_nb.base.errors import InputError
 from rul_nb.data.listing import list_snapshots
 from rul_nb.data.names import G
 from rul_nb.data.options import Options
-from rul_nb.data.sources import open_bearing, open_recording, read_settings, split_table
+from rul_nb.data.sources import open_bearing, open_recording, split_table
+from rul_nb.data.tables import read_settings
 
 X = simulated(1, None, 200)[0]
 T = np.arange(200) / 1000

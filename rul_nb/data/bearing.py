@@ -165,7 +165,8 @@ class Bearing:
 
     def to_last_reading(self) -> "Bearing":
         """The bearing without the rows at the end of a trend table in which no channel has a reading."""
-        levels = [channel.tables["trend"].rms for channel in self.channels if "rms" in channel.tables.get("trend", ())]
+        tables = [channel.levels for channel in self.channels if channel.levels is not None]
+        levels = [table["rms"].to_numpy() for table in tables if "rms" in table]
         read = np.flatnonzero(np.isfinite(levels).any(axis=0)) if levels else ()
         if not len(read) or read[-1] == len(self) - 1:
             return self

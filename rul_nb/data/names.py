@@ -60,9 +60,10 @@ _HINTS = {
     "water coolant gas process inlet outlet exhaust",
     "number": "id serial no nr number",
     "unit": "unit units eng engunits engineering uom eu einheit",
+    "quantity": "field parameter variable metric quantity measurement messgröße",
     "value": "value val wert messwert mean",
     "rate": "fs sr rate sampl*rate abtastrate",
-    "step": "dt delta_t delta_x deltat *increment *interval period step",
+    "step": "dt delta_t delta_x deltat *increment *interval sampl*_period step",
     "bearing": "bearing brg de nde lager*",
 }
 _PATTERNS = {

@@ -204,7 +204,10 @@ def _variables(value: Any, place: str, name: str) -> Iterator[tuple[str, str, An
 def _mat_series(recording: Recording, place: str, name: str, array: Any, facts: dict[str, Any]) -> list[Series]:
     """The series in one array. Of the file's texts and single numbers, those nearest to it give its rate and unit."""
     unit, factor = "", 1.0
-    for key in sorted(facts, key=lambda key: len(os.path.commonprefix([key.split("."), place.split(".")]))):
+    nearness = {
+        key: (len(os.path.commonprefix([key.split("."), place.split(".")])), says(key, "rate")) for key in facts
+    }
+    for key in sorted(facts, key=lambda key: nearness[key]):
         *structure, last = key.lower().split(".")
         is_own = f"{place}.".lower().startswith(".".join([*takewhile("quantity".__ne__, structure), ""]))
         if not isinstance(facts[key], str):
@@ -221,22 +224,18 @@ def _mat_series(recording: Recording, place: str, name: str, array: Any, facts: 
 def _from_mat(path: Path) -> Recording:
     from scipy.io import matlab
 
-    version = matlab.matfile_version(str(path))[0]
-    if version < 2:
-        shapes = [shape for _, shape, _ in matlab.whosmat(path)]
-        load = partial(matlab.loadmat, simplify_cells=True)
-    else:
+    list_variables, load = matlab.whosmat, partial(matlab.loadmat, simplify_cells=True)
+    if is_hdf5 := matlab.matfile_version(str(path))[0] == 2:
         with needs_extra("instruments", "A MAT file of version 7.3"):
-            import pymatreader
-        shapes = [shape for _, shape, _ in pymatreader.whosmat(path)]
-        load = partial(pymatreader.read_mat)
-    check_size(path, 4 * sum(np.prod(shape, dtype=float) for shape in shapes))
+            from pymatreader import read_mat, whosmat
+        list_variables, load = whosmat, partial(read_mat)
+    check_size(path, 4 * sum(np.prod(shape, dtype=float) for _, shape, _ in list_variables(path)))
     variables = list(_variables({key: item for key, item in load(path).items() if key[:2] != "__"}, "", ""))
     recording, facts = Recording(str(path)), {place: value for place, _, value in variables if np.size(value) == 1}
     for place, name, array in variables:
         if np.size(array) > 16 and array.ndim <= 2:
             recording.series += _mat_series(recording, place, name, array, facts)
-    if version == 2:  # HDF5 keeps no order
+    if is_hdf5:  # which keeps no order
         recording.series.sort(key=lambda series: series.name)
     shared = os.path.commonprefix([series.name for series in recording.series])
     prefix = re.match(r"(.*\.|[^_]*\d_(?=\D))?", shared)
@@ -355,10 +354,9 @@ def _without_lone_ends(samples: Floats, edge: int = 16) -> Floats:
     if len(samples) < 8 * edge:
         return samples
     low, high = samples[edge:-edge].min(), samples[edge:-edge].max()
-    first, last = (
-        np.abs(end - (low + high) / 2) > 2 * (high - low) for end in (samples[:edge], samples[: -edge - 1 : -1])
-    )
-    above, below = (np.flatnonzero(is_far).max(initial=-1) + 1 for is_far in (first, last))
+    ends = np.array([samples[:edge], samples[: -edge - 1 : -1]])
+    is_far = np.abs(ends - (low + high) / 2) > 2 * (high - low)
+    above, below = (is_far * np.arange(1, edge + 1)).max(axis=1)
     return samples[above : len(samples) - below]
 
 
@@ -378,7 +376,5 @@ def samples_of(recording: Recording, series: Series, options: Options) -> tuple[
     channel = Channel(series.name, unit, options.fs or series.fs or recording.fs, scale=scale)
     samples = _without_lone_ends(as_series(series.values, recording.where))
     if count := len(series.values) - len(samples):
-        recording.notes.append(
-            f"Left out {count} values at the ends of channel {series.name}, far outside its samples."
-        )
+        recording.notes.append(f"Left out {count} values at the ends of {series.name}, far outside its other samples.")
     return channel, scale * samples

@@ -8,6 +8,7 @@ __all__ = ['Source', 'open_bearing', 'open_recording', 'split_table', 'files_of'
 # %% ../../nbs/internals/data/sources.ipynb #c4ab49fc
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -21,7 +22,7 @@ from .catalog import DATASETS
 from .columns import hours_from
 from .listing import list_snapshots
 from .names import UNITS, says, unit_in
-from .options import MAX_SAMPLES, MAX_SNAPSHOTS, Options, listed, pick
+from .options import MAX_SAMPLES, MAX_SNAPSHOTS, NoMatch, Options, listed, pick
 from .recordings import BINARY_READERS, Recording, read_recording, samples_of, vibration_in
 from .tables import WORKBOOKS, Layout, NoRows, Table, frame_table, joined, read_table, reading
 from .tables import read_settings as read_settings
@@ -50,7 +51,7 @@ class _FolderReader:
         for name in channels:
             (channel, samples), (unit, fs) = samples_of(recording, found[name], self.options), self.channels[name]
             if len(samples) < 0.9 * self.usual_length:
-                raise InputError(f"{path} has {len(samples)} samples and the others {self.usual_length}; cut off?")
+                raise InputError(f"{path} has {len(samples)} samples and the others {self.usual_length}: cut off?")
             if channel.fs and fs and abs(channel.fs / fs - 1) > 0.01:
                 raise InputError(f"{path} was sampled at {channel.fs:g} Hz, and other files at {fs:g} Hz")
             if channel.unit != unit:
@@ -102,22 +103,17 @@ def _own_folder(folder: Path, options: Options) -> Bearing:
     watched, rpm = tuple(channel for channel, _ in channels), listing.rpm
     reader = _FolderReader(options, names, {one.name: (one.unit, one.fs) for one in watched}, usual_length, layout)
     if recording.rpm is not None:
-        rpm = extract_speeds(listing.paths, _SpeedReader(options, layout), folder.name)
+        rpm = extract_speeds(listing.paths, partial(_speed_in, options, layout), folder.name)
     notes = (*listing.notes, *recording.notes)
     return Bearing(name, watched, listing.paths, reader, listing.hours, listing.dates, rpm, notes=notes)
 
 
-@dataclass(frozen=True)
-class _SpeedReader:
-    options: Options
-    layout: Layout | None
-
-    def __call__(self, path: Path) -> float:
-        try:
-            rpm = read_recording(path, self.options, self.layout).rpm
-        except InputError:  # reported when the samples are read
-            return np.nan
-        return np.nan if rpm is None else rpm
+def _speed_in(options: Options, layout: Layout | None, path: Path) -> float:
+    try:
+        rpm = read_recording(path, options, layout).rpm
+    except InputError:  # reported when the samples are read
+        return np.nan
+    return np.nan if rpm is None else rpm
 
 # %% ../../nbs/internals/data/sources.ipynb #92de1bdc
 def _without_unfinished(bearing: Bearing) -> Bearing:
@@ -133,13 +129,8 @@ def _without_unfinished(bearing: Bearing) -> Bearing:
     return bearing
 
 # %% ../../nbs/internals/data/sources.ipynb #29a8a0d9
-@dataclass(frozen=True)
-class _Scaled:
-    read: Read
-    scale: float
-
-    def __call__(self, source: Any, channels: Sequence[str]) -> list[Floats]:
-        return [samples * self.scale for samples in self.read(source, channels)]
+def _scaled(read: Read, scale: float, source: Any, channels: Sequence[str]) -> list[Floats]:
+    return [samples * scale for samples in read(source, channels)]
 
 
 def _with_options(bearing: Bearing, options: Options) -> Bearing:
@@ -152,7 +143,7 @@ def _with_options(bearing: Bearing, options: Options) -> Bearing:
     unit, scale = UNITS[stored] if stored else (bearing.unit, 1.0)
     scale /= options.sensitivity or 1
     channels = tuple(Channel(channel.name, unit, options.fs or channel.fs, scale=scale) for channel in bearing.channels)
-    read = _Scaled(bearing.read, scale) if scale != 1 and bearing.read else bearing.read
+    read = partial(_scaled, bearing.read, scale) if scale != 1 and bearing.read else bearing.read
     return replace(bearing, channels=channels, read=read, notes=tuple(notes))
 
 
@@ -238,14 +229,10 @@ def open_recording(source: str | Path | Floats, options: Options | None = None) 
         raise InputError(f"{held} is a folder; name one recording in it")
     recording = read_recording(held, options)
     channels = _channels_in(recording, options)
-    return Bearing(
-        held.stem if isinstance(held, Path) else "array",
-        tuple(channel for channel, _ in channels),
-        [{channel.name: samples for channel, samples in channels}],
-        _held_samples,
-        rpm=None if recording.rpm is None else np.array([recording.rpm]),
-        notes=(*recording.notes, *options.notes_on_unused("interval pattern", "this is one recording")),
-    )
+    name, samples = held.stem if isinstance(held, Path) else "array", {one.name: values for one, values in channels}
+    rpm = None if recording.rpm is None else np.array([recording.rpm])
+    notes = (*recording.notes, *options.notes_on_unused("interval pattern", "this is one recording"))
+    return Bearing(name, tuple(channel for channel, _ in channels), [samples], _held_samples, rpm=rpm, notes=notes)
 
 
 def _parts(sources: Sequence[Any], by: Sequence[str], options: Options) -> Table:
@@ -254,14 +241,10 @@ def _parts(sources: Sequence[Any], by: Sequence[str], options: Options) -> Table
     for source in sources:
         try:
             table = frame_table(source) if isinstance(source, pd.DataFrame) else read_table(_existing(source), options)
-        except NoRows as error:
-            left_out.append(error)
-            continue
-        try:
             for column in by:
                 pick(column, list(table.columns), table.where, "by")
             tables.append(table)
-        except InputError as error:
+        except (NoRows, NoMatch) as error:
             left_out.append(error)
     if not tables:
         raise left_out[0]

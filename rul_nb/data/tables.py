@@ -52,11 +52,10 @@ class Table:
     notes: list[str] = field(default_factory=list)
     parts: dict[int, str] = field(default_factory=dict)  # if it joins several files: the name of each, by its first row
 
-    def place(self, rows: Ints) -> str:
-        """Where these rows are, for a message."""
-        places = [str(self.lines[row]) for row in rows[:5]]
-        for index, row in enumerate(rows[:5] if self.parts else ()):
-            places[index] += f" of {self.parts[max(start for start in self.parts if start <= row)]}"
+    def at(self, rows: Ints) -> str:
+        """The lines of these rows, for a message."""
+        parts = [[f" of {name}" for start, name in self.parts.items() if start <= row][-1:] for row in rows[:5]]
+        places = [f"{self.lines[row]}{''.join(part)}" for row, part in zip(rows, parts, strict=False)]
         return ("line " if len(rows) == 1 else "lines ") + listed(places + [""] * (len(rows) - 5), 5)
 
     def cells_at(self, name: str, rows: Iterable[int]) -> list[str]:
@@ -428,8 +427,8 @@ _EDGE_CELL = re.compile(rb'<c r="(?:[B-X][A-Z]{2}\d+|[A-Z]+104\d{4})"[^>]*?(?:/>
 
 
 def _cell_text(cell: object) -> str:
-    if isinstance(cell, float):  # with an exponent, 1.234 cannot be taken for 1,234
-        return str(int(cell)) if cell.is_integer() else np.format_float_scientific(cell)
+    if isinstance(cell, float):  # unlike 1.234, 1.2340 cannot be in thousands
+        return str(int(cell)) if cell.is_integer() else re.sub(r"\.\d{3}$", r"\g<0>0", str(cell))
     return "" if cell is None or cell is pd.NA or cell is pd.NaT else str(cell).strip()
 
 
@@ -441,7 +440,8 @@ def _without_edge_cells(path: Path) -> io.BytesIO:
         for name in archive.namelist():
             trimmed, count = _EDGE_CELL.subn(b"", content := archive.read(name))
             written.writestr(name, trimmed if count <= 20 else content)
-    return io.BytesIO(copy.getvalue())
+    copy.seek(0)
+    return copy
 
 
 def _sheet(path: Path, options: Options) -> tuple[dict[int, Row], list[str]]:
@@ -499,10 +499,8 @@ def _parquet_table(path: Path) -> Table:
     stored = pq.ParquetFile(path, read_dictionary=names).read(names)
     for index, cells in enumerate(stored.columns):
         if pa.types.is_dictionary(cells.type):
-            size += sum(
-                pc.sum(pc.binary_length(part.dictionary).take(part.indices)).as_py() or 0 for part in cells.chunks
-            )
-            check_size(path, size)
+            lengths = (pc.binary_length(part.dictionary).take(part.indices) for part in cells.chunks)
+            check_size(path, size := size + sum(pc.sum(part).as_py() or 0 for part in lengths))
             stored = stored.set_column(index, names[index], cells.cast(cells.type.value_type))
     return frame_table(stored.to_pandas(), str(path))
 
@@ -536,16 +534,12 @@ def joined(tables: list[Table], where: object) -> Table:
     return replace(tables[-1], where=str(where), columns=columns, lines=lines, parts=files)
 
 
-def _without_exponent(cell: str) -> str:
-    return str(float(cell)) if re.fullmatch(r"-?\d\.\d*e.\d+", cell) else cell
-
-
 def read_settings(path: str | Path) -> pd.DataFrame:
     """A small table whose first row is its header, as text cells. A decimal comma becomes a point."""
     path = Path(path).expanduser()
     with reading(path):
         if path.suffix.lower() in WORKBOOKS:
-            rows = [list(map(_without_exponent, row)) for row in _sheet(path, Options(sheet=1))[0].values()]
+            rows = list(_sheet(path, Options(sheet=1))[0].values())
         else:
             text = _decoded(path.read_bytes(), path)
             lines = [line for line in io.StringIO(text) if not line.startswith(("#", "sep="))]

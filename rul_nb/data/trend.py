@@ -25,6 +25,8 @@ from .names import UNITS, plain, role_of, says, says_only, to_rpm, unit_in, word
 from .options import MAX_ROWS, MAX_SNAPSHOTS, Options, listed, numbered, pick, spelling
 from .tables import DATE, Table
 
+_ONE_WAVEFORM = "If this file is one waveform, pass its folder, or use rul-nb diagnose"
+_BAD = re.compile("bad|invalid|no ?data|offline|comm")
 ONSET_INPUTS = ("kurtosis", "envelope_energy")
 _SENTINELS = (999, 9999, 99_999, 999_999, 999.9, 999.99, 9999.9, 9999.99, 32_767, 65_535)
 
@@ -112,42 +114,34 @@ def _groups(labels: list[Ints]) -> list[Ints]:
     return np.split(np.argsort(key, kind="stable"), np.cumsum(counts[counts > 0])[:-1])
 
 # %% ../../nbs/internals/data/trend.ipynb #2caa059f
-def _quantity_column(readings: Readings) -> str | None:
-    counts = {}
-    for name, (texts, _) in readings.labels.items():
-        if name not in (*readings.by, readings.unit_column) and len(texts) <= 100 and readings.roles[name] != "remark":
-            kinds = {(role_of(text), unit_in(text)) for text in texts if text}
-            if {"vibration", "peak"} & {role for role, _ in kinds} and (len(kinds) > 1 or not says(name, "identity")):
-                counts[name] = len(texts)
-    return max(counts, key=lambda name: counts[name], default=None)
+def _holds_quantities(name: str, texts: list[str]) -> bool:
+    kinds = {(role_of(text), unit_in(text)) for text in texts if text} if len(texts) <= 100 else set()
+    if {"vibration", "peak"} & (roles := {role for role, _ in kinds}):
+        return len(kinds) > 1 or not says(name, "identity")
+    return says(name, "quantity") and not roles <= {"unknown", "identity"}
 
 
 def _spread_quantities(readings: Readings) -> None:
-    table, unknown = readings.table, readings.named("unknown")
-    unknown = [name for name in unknown if says(name, "value")] or unknown
-    if len(unknown) != 1 or readings.named("vibration", "peak") or not (column := _quantity_column(readings)):
+    table, labels, unknown = readings.table, readings.labels, readings.named("unknown")
+    valued = [name for name in unknown if says(name, "value")] or unknown
+    free = [name for name in labels if name not in (*readings.by, readings.unit_column)]
+    found = [name for name in free if readings.roles[name] != "remark" and _holds_quantities(name, labels[name][0])]
+    if len(valued) != 1 or readings.named("vibration") or not found:
         return
-    values, labels = (
-        readings.values[unknown[0]],
-        [readings.labels.pop(name) for name in (column, readings.unit_column) if name],
-    )
-    groups = _groups([codes for _, codes in labels])
+    column = max(found, key=lambda name: len(labels[name][0]))
+    naming = [labels.pop(name) for name in (column, readings.unit_column) if name]
+    values, groups = readings.values[valued[0]], _groups([codes for _, codes in naming])
     if len(groups) * len(values) > 10 * MAX_ROWS:
         raise InputError(f"{table.where} has {len(groups)} quantities in {len(values):,} rows; export fewer")
-    for name, (_, codes) in list(readings.labels.items()):  # labels that only number or describe the quantities
-        if (
-            name not in readings.by
-            and all(np.ptp(codes[rows]) == 0 for rows in groups)
-            or name in readings.named("unknown")
-        ):
-            del readings.labels[name]
-    readings.values = {name: kept for name, kept in readings.values.items() if readings.roles[name] != "unknown"}
-    for rows in groups:
-        name = " ".join(texts[codes[rows[0]]] for texts, codes in labels).strip()
+    for name in labels.keys() & free:  # some labels only number or describe the quantities
+        if name in unknown or not any(np.ptp(labels[name][1][rows]) for rows in groups):
+            del labels[name]
+    readings.values = {name: kept for name, kept in readings.values.items() if name not in unknown}
+    for rows in (rows for rows in groups if np.isfinite(values[rows]).any()):
+        name = " ".join(texts[codes[rows[0]]] for texts, codes in naming).strip()
         is_its = np.bincount(rows, minlength=len(values)) > 0
-        if np.isfinite(values[rows]).any():
-            readings.values[name], readings.roles[name] = np.where(is_its, values, np.nan), role_of(name)
-            table.columns[name] = pc.if_else(is_its, table.columns[unknown[0]], None)
+        readings.values[name], readings.roles[name] = np.where(is_its, values, np.nan), role_of(name)
+        table.columns[name] = pc.if_else(is_its, table.columns[valued[0]], None)
 
 # %% ../../nbs/internals/data/trend.ipynb #ce8820f7
 def _choose_channels(readings: Readings, wide: bool) -> list[str]:
@@ -179,13 +173,13 @@ def _thermometers(readings: Readings) -> list[str]:
     return [name for name in readings.named("temperature") if says(name, "bearing") or not says(name, "surroundings")]
 
 
-def _unwatched_note(readings: Readings) -> list[str]:
+def _unwatched_note(readings: Readings, wide: bool) -> list[str]:
     """The note is routine if the name of each such column says that it is no vibration."""
     used = {*readings.channels, *readings.named("time", "counter", "identity"), *_thermometers(readings), *ONSET_INPUTS}
     used |= {*readings.named("speed")[:1], *readings.named("load")[:1]}
     unused = [name for name in readings.values if name not in used and plain(name) not in ("year", "month")]
     note = f"Columns that are not watched: {listed(unused)}. --channel chooses others."
-    is_unsure = any(readings.roles[name] == "unknown" or says(name, "vibration:rms") for name in unused)
+    is_unsure = wide or any(readings.roles[name] == "unknown" or says(name, "vibration:rms") for name in unused)
     return [note if is_unsure and readings.options.channel is None else Routine(note)] if unused else []
 
 # %% ../../nbs/internals/data/trend.ipynb #00322ac4
@@ -199,7 +193,7 @@ def _dated_columns(readings: Readings) -> tuple[list[str], Any]:
     if len(readings.dated) == 1 and pa.types.is_duration(cells[readings.dated[0]].type):
         return [], cells[readings.dated[0]]
     rows = np.arange(len(readings.table.lines))
-    for _, codes in (readings.labels[name] for name in readings.by):
+    for _, codes in (readings.labels[name] for name in readings.by if len(readings.dated) > 1):
         rows = rows[codes[rows] == codes[rows[0]]]  # of the first point
     texts = {name: distinct_texts(cells[name][: rows[:500][-1] + 1].take(rows[:500]))[0] for name in readings.dated}
     is_clock = r"(?i)\d+:[\d:., apm]*|(1899|1900|1970)-.*"
@@ -298,13 +292,10 @@ def interpret(table: Table, options: Options, by: Sequence[str] = (), wide: bool
     _sort_columns(readings)
     _spread_quantities(readings)
     readings.channels = _choose_channels(readings, wide)
-    readings.notes += _unwatched_note(readings)
+    readings.notes += _unwatched_note(readings, wide)
     return readings if wide else _with_times(readings)
 
 # %% ../../nbs/internals/data/trend.ipynb #cba8adfb
-_BAD = re.compile("bad|invalid|no ?data|offline|comm")
-
-
 def _levels(readings: Readings, name: str, rows: Ints, notes: list[str]) -> Floats:
     """One channel at these rows, with NaN for the gaps."""
     values = readings.values[name][rows]
@@ -313,10 +304,8 @@ def _levels(readings: Readings, name: str, rows: Ints, notes: list[str]) -> Floa
         notes.append(f"{name} is in decibels, and is watched as the amplitude 10^(dB/20).")
         values = 10 ** (np.clip(values, -600, 600) / 20)
     elif len(negative) > 0.1 * known and len(np.unique(negative)) > 3:
-        raise InputError(
-            f"{readings.table.where}, {readings.table.place(rows[values < 0][:1])}: a level cannot be negative. "
-            "If this file is one waveform, pass its folder, or use rul-nb diagnose"
-        )
+        where = f"{readings.table.where}, {readings.table.at(rows[values < 0][:1])}"
+        raise InputError(f"{where}: a level cannot be negative. {_ONE_WAVEFORM}")
     gaps = ~((values >= 0) & (values < 1e30))
     if (values >= min(_SENTINELS)).any():
         is_code = np.isin(values, _SENTINELS)
@@ -332,7 +321,7 @@ def _levels(readings: Readings, name: str, rows: Ints, notes: list[str]) -> Floa
 def _gap_note(readings: Readings, name: str, rows: Ints) -> str:
     cells = list(dict.fromkeys(readings.table.cells_at(name, [*rows[:20], *rows[-5:]])))
     shown = listed([repr(cell[:20]) if cell else "empty" for cell in cells[:4]], 3)
-    return Routine(f"{name} has no reading in {len(rows):,} of the rows ({shown}): {readings.table.place(rows)}.")
+    return Routine(f"{name} has no reading in {len(rows):,} of the rows ({shown}): {readings.table.at(rows)}.")
 
 # %% ../../nbs/internals/data/trend.ipynb #57723850
 def _check_one_machine(readings: Readings, rows: Ints, order: Floats, levels: Floats) -> None:
@@ -369,25 +358,24 @@ def _merge_equal_times(readings: Readings, rows: Ints, order: Floats, levels: Fl
     is_one_hour = readings.dates is not None and len(clashes) > 0 and np.ptp(order[clashes]) < 3600
     count = np.isfinite(highest).any(axis=1).sum()
     if len(clashes) > (count / 2 if is_one_hour else max(1, 0.05 * count)):
-        where = f"{readings.table.where}, {readings.table.place(rows[clashes[:1] + 1])}"
+        where = f"{readings.table.where}, {readings.table.at(rows[clashes[:1] + 1])}"
         raise InputError(f"{where}: another row has the same time and another level; so have {len(clashes) - 1} more")
     if np.isfinite(levels).sum() > np.isfinite(highest).sum():
-        repeats = readings.table.place(np.delete(rows, starts))
+        repeats = readings.table.at(np.delete(rows, starts))
         notes.append(Routine(f"Rows that repeat a time are merged, keeping the higher level: {repeats}."))
     return highest
 
 # %% ../../nbs/internals/data/trend.ipynb #dea5351e
 def _unit_of(readings: Readings, name: str, rows: Ints) -> str | None:
     """The unit in the column's name or description, in its cells, or in a column of units."""
+    if unit := unit_in(name) or unit_in(readings.table.descriptions.get(name, "")):
+        return unit
     last = rows[np.isfinite(readings.values[name][rows])][-1:]
     in_cell = re.sub(r"^[-+\d.,e ]+", "", "".join(readings.table.cells_at(name, last)))
-    unit = unit_in(name) or unit_in(readings.table.descriptions.get(name, "")) or unit_in(in_cell)
-    if unit or not readings.unit_column:
-        return unit
-    text = "".join(readings.table.cells_at(readings.unit_column, last))
+    text = "".join(readings.table.cells_at(readings.unit_column, last)) if readings.unit_column else ""
     if role_of(text) in ("other", "temperature", "speed", "load", "electric") and not readings.options.unit:
         raise InputError(f"{readings.table.where}: the values are in {text}, which is not a unit of vibration")
-    return unit_in(text)
+    return unit_in(in_cell) or unit_in(text)
 
 
 def _channels(readings: Readings, rows: Ints, levels: dict[str, Floats], notes: list[str]) -> tuple[Channel, ...]:
@@ -461,7 +449,7 @@ def _check_the_year(readings: Readings, rows: Ints, order: Floats) -> None:
     if readings.dates is None or len(back) != 1 or len(gaps) - back[0] > min(10, back[0]):
         return
     if 0 < gaps[back[0]] + year <= 3 * np.median(np.abs(gaps)) + 86_400:
-        where = f"{readings.table.where}, {readings.table.place(rows[back + 1])}"
+        where = f"{readings.table.where}, {readings.table.at(rows[back + 1])}"
         raise InputError(f"{where}: the date is nearly a year before that of the row next to it; is its year right?")
 
 # %% ../../nbs/internals/data/trend.ipynb #5474e9b3
@@ -472,13 +460,12 @@ def _in_order(readings: Readings, rows: Ints, has_reading: Flags, notes: list[st
     has_time, read = np.isfinite(order), rows[has_reading]
     if len(untimed := rows[has_reading & ~has_time]):
         # A row at either end may be the newest. A row of totals has no digits in place of its time.
-        ends = [
-            cell for name in readings.dated for cell in table.cells_at(name, np.intersect1d(read[[0, -1]], untimed))
-        ]
+        outer = np.intersect1d(read[[0, -1]], untimed)
+        ends = [cell for name in readings.dated for cell in table.cells_at(name, outer)]
         may_be_newest = any(len(re.findall(r"\d", cell)) > 4 and "1970" not in cell for cell in ends)
         if may_be_newest or len(untimed) > min(len(read) - 1, max(5, 0.1 * len(read))):
-            raise InputError(f"{table.where}, {table.place(untimed)}: the time is not a date such as 2024-03-01 14:30")
-        notes.append(f"Left out rows with no date or time: {table.place(untimed)}.")
+            raise InputError(f"{table.where}, {table.at(untimed)}: the time is not a date such as 2024-03-01 14:30")
+        notes.append(f"Left out rows with no date or time: {table.at(untimed)}.")
     _check_the_year(readings, rows[has_reading & has_time], order[has_reading & has_time])
     places = np.argsort(order, kind="stable")[: has_time.sum()]
     return places, order[places]
@@ -491,7 +478,7 @@ def bearing_of(readings: Readings, name: str, rows: Ints | None = None) -> Beari
     if len(rows) > MAX_SNAPSHOTS:
         raise InputError(f"{name} has {len(rows):,} rows and the limit is {MAX_SNAPSHOTS:,}")
     if table.unfinished and rows[-1] == len(table.lines) - 1:
-        notes.append(f"The last row is cut off, and is left out: {table.place(rows[-1:])}.")
+        notes.append(f"The last row is cut off, and is left out: {table.at(rows[-1:])}.")
         rows = rows[:-1]
     found = {column: _levels(readings, column, rows, notes) for column in readings.channels}
     if empty := [column for column, values in found.items() if np.isnan(values).all()]:
@@ -509,18 +496,13 @@ def bearing_of(readings: Readings, name: str, rows: Ints | None = None) -> Beari
         notes += [_gap_note(readings, column, rows[kept[is_gap]])] if is_gap.any() else []
     is_kept = _rows_to_keep(readings, rows[kept], np.isfinite(levels).any(axis=1), notes)
     kept, levels = kept[is_kept], levels[is_kept]
-    step = float(np.median(np.diff(order[kept]))) if len(kept) > 1 else 1.0
+    order, conditions = order[kept], _conditions(readings, rows, kept)
+    step = float(np.median(np.diff(order))) if len(kept) > 1 else 1.0
     if readings.in_seconds and step < 0.05 and len(kept) >= 128:
-        advice = "pass its folder, or use rul-nb diagnose"
-        raise InputError(f"{table.where} has {1 / step:,.0f} rows a second, so it is one waveform; {advice}")
-    hours = columns.hours_from(
-        order[kept] if readings.in_seconds else None, order[kept] / step, readings.options, notes
-    )
+        raise InputError(f"{table.where} has {1 / step:,.0f} rows a second. {_ONE_WAVEFORM}")
+    hours = columns.hours_from(order if readings.in_seconds else None, order / step, readings.options, notes)
     channels = _channels(readings, rows[kept], dict(zip(names, levels.T, strict=True)), notes)
-    dates, conditions = (
-        None if readings.dates is None else readings.dates[rows[kept]],
-        _conditions(readings, rows, kept),
-    )
+    dates = None if readings.dates is None else readings.dates[rows[kept]]
     return Bearing(name, channels, range(len(kept)), None, hours, dates, notes=tuple(notes), **conditions)
 
 # %% ../../nbs/internals/data/trend.ipynb #accfbb01
