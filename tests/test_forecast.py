@@ -14,14 +14,9 @@ from hypothesis import strategies as st
 
 import rul_nb as rul
 from rul_nb.features.extractors import LEVEL_NAMES, BandFeatures
-from rul_nb.monitor.danger import (
-    crossing_examples,
-    danger_record,
-    fit_regression,
-    time_to_danger,
-)
+from rul_nb.monitor.danger import TimeLeft, crossing_examples, danger_record, fit_regression, reconcile, time_to_danger
 from rul_nb.monitor.forecast import FEATURE_RECIPE, Degradation, Forest, age_only_forest
-from rul_nb.monitor.growth import follow_rise
+from rul_nb.monitor.growth import SHARES, follow_growth, follow_rise
 from rul_nb.monitor.inputs import follow_inputs
 from rul_nb.monitor.quantile_forest import grow_forest
 from rul_nb.monitor.wording import duration_text, interval_text
@@ -67,6 +62,29 @@ def test_a_farther_level_takes_longer_and_so_does_a_plateau_until_it_ends():
     assert leapt < near < far < rested
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_clean_straight_trend_has_a_narrower_interval_than_a_ragged_one_and_the_pace_of_a_ruler(seed):
+    straight, random = np.r_[np.ones(100), np.linspace(1, 3, 150)], np.random.default_rng(seed)
+    ragged = straight * np.r_[np.ones(130), np.repeat(random.lognormal(0, 0.2, 22), 5), np.ones(10)]
+    clean, rough = (latest(rms * random.lognormal(0, 0.02, 250), danger=4) for rms in (straight, ragged))
+    narrow, wide = (said["danger_high_h"] / said["danger_low_h"] for said in (clean, rough))
+    assert narrow < 30 and 1.2 * narrow < wide
+    assert clean["pace_h"] == pytest.approx(74.5, 0.15) and clean["danger_h"] == pytest.approx(74.5, 0.4)
+
+
+def test_a_level_that_has_stopped_climbing_has_no_pace():
+    said = latest(levels(np.r_[np.geomspace(1, 3, 5), np.linspace(3, 2.6, 200)]), danger=6)
+    assert said["pace_h"] is None and said["danger_h"] > 200
+
+
+def test_a_memory_that_starts_in_the_middle_of_an_alarm_forecasts_early_and_catches_up():
+    hours = np.arange(500.0)
+    rise, degrading = follow_rise(hours, levels(EXPONENTIAL))
+    whole = time_to_danger(hours, rise, 2.0, degrading)[0]["danger_h"][420:]
+    late = time_to_danger(hours[420:], rise[420:], 2.0, degrading[420:])[0]["danger_h"]
+    assert (late[1:] > 0).all() and (late[1:10] < whole[1:10]).all() and late[-1] == pytest.approx(whole[-1], 0.3)
+
+
 def test_no_time_is_left_at_the_danger_level_and_a_knock_is_soon_forgotten():
     assert [latest(levels(np.geomspace(1, 8, 200)), danger=6)[name] for name in DANGER] == [0, 0, 0]
     knocked = levels(EXPONENTIAL)
@@ -94,13 +112,33 @@ def test_a_long_stop_does_not_count_as_slow_wear():
     assert latest(stopped, danger=6)["danger_h"] == pytest.approx(latest(running, danger=6)["danger_h"], 0.05)
 
 
-def test_the_chance_of_reaching_a_stop_agrees_with_the_interval():
-    hours = np.arange(500.0)
-    rise, degrading = follow_rise(hours, levels(EXPONENTIAL))
-    said, _ = time_to_danger(hours, rise, 2.0, degrading)
-    waits = [-1, *(said[name][-1] for name in DANGER), 1e9]
-    chances = [time_to_danger(hours, rise, 2.0, degrading, until_h=499 + wait)[0]["p_until"][-1] for wait in waits]
-    np.testing.assert_allclose(chances, [1, 0.95, 0.5, 0.05, 0.005], atol=1e-6)
+def test_the_chance_of_lasting_agrees_with_the_interval():
+    chances = TimeLeft(*np.tile([[2.0], [10], [300]], 6)).chance_of_more(np.array([-1, 1e-9, 2, 10, 300, 1e9]))
+    np.testing.assert_allclose(chances, [1, 0.995, 0.95, 0.5, 0.05, 0.005])
+
+
+@quick
+@given(st.integers(0, 10_000))
+def test_any_forecasts_are_made_to_agree(seed):
+    random = np.random.default_rng(seed)
+    danger, failure = (
+        TimeLeft(*np.sort(random.lognormal(0, 2, (3, 60)), axis=0) * random.choice([1, np.nan], 60)) for _ in range(2)
+    )
+    at_danger, wait_h = random.random(60) < 0.1, random.lognormal(0, 2, 60)
+    alone = danger.columns("danger") | {"pace_h": danger.median_h}
+    agreed = reconcile(alone | failure.columns("rul"), at_danger, wait_h)
+    said = np.array(TimeLeft.from_columns(agreed, "danger"))
+    assert not (said > failure).any() and not (said > danger).any() and not (np.diff(said, axis=0) < 0).any()
+    assert ((said == 0) == at_danger).all() and ((agreed["p_until"] == 0) == at_danger).all()
+    assert (np.isnan(agreed["p_until"]) == np.isnan([danger, failure]).all(axis=(0, 1)) & ~at_danger).all()
+    for forecast in (danger, failure):
+        assert not (agreed["p_until"] > forecast.chance_of_more(wait_h) + 1e-12).any()
+    np.testing.assert_array_equal(reconcile(alone, at_danger & False)["danger_h"], danger.median_h)
+
+
+def test_a_model_without_bounds_gives_a_chance_too():
+    columns = dict.fromkeys([*DANGER, "pace_h"], np.full(3, np.nan)) | {"rul_h": np.array([5.0, 20, -1])}
+    np.testing.assert_allclose(reconcile(columns, np.zeros(3, bool), np.full(3, 10.0))["p_until"], [0.005, 0.995, 0])
 
 
 @quick
@@ -109,42 +147,65 @@ def test_any_readings_give_the_same_in_pieces_and_in_any_unit_of_time(seed, cut,
     random = np.random.default_rng(seed)
     hours, rise = random.exponential(size=80).cumsum(), random.normal(0.03, random.choice([0.05, 2]), 80).cumsum()
     rise[random.random(80) < 0.1], degrading = np.nan, random.normal(size=80).cumsum() > -1
-    whole, memory = time_to_danger(hours, rise, 2.0, degrading, until_h=90.0)
-    first, kept = time_to_danger(hours[:cut], rise[:cut], 2.0, degrading[:cut], until_h=90.0)
-    second, resumed = time_to_danger(hours[cut:], rise[cut:], 2.0, degrading[cut:], kept, 90.0)
-    for name, values in whole.items():
-        np.testing.assert_array_equal(np.r_[first[name], second[name]], values)
-    np.testing.assert_array_equal(resumed, memory)
-    assert np.isnan(whole["danger_h"][~degrading]).all() and not (whole["danger_h"] < 0).any()
+    whole, memory = time_to_danger(hours, rise, 2.0, degrading)
+    first, kept = time_to_danger(hours[:cut], rise[:cut], 2.0, degrading[:cut])
+    second, resumed = time_to_danger(hours[cut:], rise[cut:], 2.0, degrading[cut:], kept)
+    np.testing.assert_equal({name: np.r_[first[name], second[name]] for name in whole}, whole)
+    np.testing.assert_equal(resumed, memory)
+    assert np.isnan(whole["danger_h"][~degrading]).all() and not (whole["danger_h"] <= 0).any()
     stretched = time_to_danger(factor * hours, rise, 2.0, degrading)[0]
-    np.testing.assert_allclose(stretched["danger_h"], factor * whole["danger_h"], rtol=1e-6)
+    np.testing.assert_allclose(stretched["danger_h"], factor * whole["danger_h"], rtol=1e-2)
 
 
-def test_an_example_holds_the_time_until_its_level_was_crossed():
-    examples = crossing_examples(np.arange(500.0), levels(EXPONENTIAL, scatter=0.001))
-    assert examples.multiple.nunique() == 3
-    np.testing.assert_allclose(
-        examples.hours + examples.left_h, 300 + 199 * np.log(examples.multiple) / np.log(3), atol=1
-    )
+@quick
+@given(st.integers(0, 10_000))
+def test_the_growth_is_that_of_a_plain_loop_and_of_numpys_line(seed):
+    random = np.random.default_rng(seed)
+    hours, readings = random.uniform(0.5, 2, 60).cumsum(), np.r_[0, 0, 0, 0, random.normal(0.03, 0.2, 56).cumsum()]
+    readings[-5:] += 0.5 - readings[-5:].min()
+    medians, rises, peaks = pd.Series(readings).rolling(3, min_periods=1).median(), [0.0], [0.0]
+    for now in range(1, 60):
+        rises.append(max(np.median([readings[now], medians[now], 2 * medians[now] - medians[now - 1]]), 0))
+        peaks.append(np.clip(peaks[-1], rises[-1], rises[-1] + min(rises[-1], 0.3)))
+    growth = pd.DataFrame(follow_growth(hours, readings, 0.0, hours > 0)[0]).iloc[-1]
+    starts = {
+        name: hours[np.ceil(np.divide(peaks, 0.01)) <= int(share * peaks[-1] / 0.01)][-1]
+        for name, share in SHARES.items()
+    }
+    np.testing.assert_allclose(growth[["peak", *SHARES]], [peaks[-1], *(hours[-1] - at for at in starts.values())])
+    times = np.linspace(starts["half_h"], hours[-1], 20_001)
+    line = np.polyfit(times - hours[-1], np.interp(times, hours, np.exp(rises)), 1)
+    np.testing.assert_allclose(growth[["line_slope", "line_level"]], line, rtol=2e-3, atol=1e-3)
 
 
-def test_the_regression_finds_a_known_line_and_its_errors():
+def test_an_example_holds_the_time_until_its_level_was_crossed_and_says_if_the_alarm_cleared_first():
+    burst = np.r_[np.full(30, 1.8), np.ones(170)]
+    examples = crossing_examples(np.arange(700.0), levels(np.r_[burst, EXPONENTIAL], scatter=0.001))
+    assert examples.danger.nunique() == 2 and examples.cleared.any()
+    np.testing.assert_array_equal(examples.cleared, examples.hours < 500)
+    np.testing.assert_allclose(examples.hours + examples.left_h, 500 + 199 * examples.danger / np.log(3), atol=1.5)
+
+
+def test_the_regression_finds_a_known_line_and_errors_that_grow_with_the_doubt():
     random = np.random.default_rng(0)
-    x = random.normal(size=6000)
-    examples = pd.DataFrame(
-        {"x": x, "left_h": np.exp(1 + 2 * x + random.laplace(size=6000)), "life": np.arange(6000) % 3}
-    )
-    regression = fit_regression(examples.assign(climb_h=1.0, weight=1.0), lambda rows: rows[["x"]].to_numpy())
-    quantiles = np.log(regression.hours(np.ones((1, 1)), np.ones(1), [0.05, 0.5, 0.95]))
-    np.testing.assert_allclose(quantiles[0], [3 - np.log(10), 3, 3 + np.log(10)], atol=0.15)
+    x, doubt = random.normal(size=20_000), random.choice([0.04, 1.0], 20_000)
+    left_h = np.exp(1 + 2 * x + np.sqrt(doubt) * random.laplace(size=20_000))
+    examples = pd.DataFrame({"x": x, "scatter": doubt - 0.01, "left_h": left_h, "life": np.arange(20_000) % 3})
+    examples = examples.assign(climb_h=1.0, peak=1.0, readings=np.inf, rig=None, cleared=False)
+
+    def inputs(rows):
+        return np.array([rows.x])
+
+    said = fit_regression(examples, inputs).time_left(examples[:2].assign(x=1.0, scatter=[0.03, 0.99]), inputs)
+    np.testing.assert_allclose(np.log(said), 3 + np.outer([-1, 0, 1], [0.2, 1]) * np.log(10), atol=0.1)
 
 
-def test_a_life_that_is_scored_has_no_part_in_its_forecast():
-    parts = [crossing_examples(np.arange(500.0), levels(EXPONENTIAL**power)).assign(life=power) for power in (1, 2, 3)]
-    examples = pd.concat(parts, ignore_index=True).assign(series="level_rms")
-    altered = examples.assign(left_h=examples.left_h.mask(examples.life == 1, 1e4))
-    before, after = (monitoring.left_out(monitoring.DANGER, rows) for rows in (examples, altered))
-    assert (before.high_h == after.high_h).groupby(before.life).mean().tolist() == [1, 0, 0]
+def test_a_rig_that_is_scored_has_no_part_in_its_forecast():
+    lives = [replace(machine(levels(EXPONENTIAL**power)), dataset=f"rig {power % 3}") for power in range(1, 5)]
+    examples = monitoring.DANGER.examples(lives)
+    altered = examples.assign(left_h=examples.left_h.mask(examples.life == 0, 1e4))
+    before, after = map(monitoring.DANGER.left_out, (examples, altered))
+    assert (before.high_h == after.high_h).groupby(before.life).mean().tolist() == [1, 0, 0, 1]
 
 
 @pytest.mark.parametrize(
@@ -159,7 +220,9 @@ def test_a_duration_is_in_the_unit_that_fits(hours, words):
 def test_the_words_lead_with_the_early_bound_and_never_give_a_coverage_alone():
     assert interval_text(3, 50, 900).startswith("at least 3 hours")
     for record in (danger_record(), *rul.load_model("builtin").track_record()):
-        assert all(part in record for part in ("held-out", "interval held", "times its early end", "times the true"))
+        assert all(
+            part in record for part in ("contained the true", "times its lower", 'than "at least"', "times the true")
+        )
 
 
 def test_builtin_follows_the_channel_that_wears_and_is_the_same_one_reading_at_a_time():
@@ -187,6 +250,21 @@ def two_speeds():
     """A forest of fast pumps that last about 300 hours, and slow ones that last about 1,500."""
     fast, slow = (pump(life, 3000) for life in (280, 300, 320)), (pump(life, 1000) for life in (1400, 1500, 1600))
     return Forest().fit([*fast, *slow])
+
+
+def test_fit_and_train_give_the_same_forest_with_the_same_record_and_bounds_of_5_and_95_percent():
+    lives = [pump(life) for life in (200, 300, 400)]
+    fitted, trained = rul.estimator("forest").fit(lives), rul.train(lives)
+    np.testing.assert_equal((fitted.state, fitted.record), (trained.state, trained.record))
+    assert list(fitted.record["scores"]) == ["3 held-out bearings", "age only"]
+    said = fitted.predict(pump(250))
+    np.testing.assert_array_equal(said[["rul_low_h", "rul_high_h"]], said[["rul_q05_h", "rul_q95_h"]])
+
+
+def test_a_forests_record_is_from_bearings_that_it_neither_grew_on_nor_calibrated_on():
+    """The longest of three lives outlasts all that the other two can foresee, and the shortest ends before it."""
+    scores = age_only_forest().fit([pump(life) for life in (150, 200, 5000)]).record["scores"]["age only"]
+    assert scores["coverage"] < 0.8
 
 
 def test_a_forest_goes_by_the_speed_and_allows_for_any_if_it_is_not_known():

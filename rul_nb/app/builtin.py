@@ -8,30 +8,24 @@ __all__ = ['write_shipped_forecasts']
 # %% ../../nbs/internals/app/builtin.ipynb #4882a848
 import json
 
-import pandas as pd
-
 from ..base.files import write_text
 from ..estimators import BUILTIN
 from ..monitor.danger import CALIBRATION, danger_inputs, fit_regression
 from ..monitor.forecast import Degradation
 from ..studies import monitoring
-from ..studies.study import Study
 
 # %% ../../nbs/internals/app/builtin.ipynb #63403295
-def _record(forecast: monitoring.Forecast, examples: pd.DataFrame) -> dict[str, dict[str, float]]:
-    scores = monitoring.scores_by(monitoring.left_out(forecast, examples), "protocol").loc["held_out"]
-    return {f"{scores.lives:.0f} held-out bearings of three test rigs": scores.round(3).to_dict()}
+def _record(method: monitoring.Method) -> dict[str, dict[str, float]]:
+    scores = monitoring.forecast_scores(method.left_out(method.examples(method.lives())))
+    return {f"{scores.lives:.0f} test-rig bearings, each forecast without its own rig": scores.round(3).to_dict()}
 
 
 def write_shipped_forecasts() -> None:
     """Fit and score the time to the danger level and the built-in model, and write both into the package."""
-    study = Study()
-    crossings = monitoring.DANGER.public_examples(study)
-    regression = {
-        name: values.round(4).tolist() for name, values in vars(fit_regression(crossings, danger_inputs)).items()
-    }
-    write_text(CALIBRATION, json.dumps(regression | {"scores": _record(monitoring.DANGER, crossings)}) + "\n")
+    regression = fit_regression(monitoring.DANGER.examples(monitoring.DANGER.lives()), danger_inputs)
+    stored = {name: values.round(4).tolist() for name, values in vars(regression).items()}
+    write_text(CALIBRATION, json.dumps(stored | {"scores": _record(monitoring.DANGER)}) + "\n")
 
-    model = Degradation().fit(monitoring.BUILTIN.lives(study))
-    model.record["scores"] = _record(monitoring.BUILTIN, monitoring.BUILTIN.public_examples(study))
+    model = Degradation().fit(monitoring.BUILTIN.lives())
+    model.record["scores"] = _record(monitoring.BUILTIN)
     model.save(BUILTIN)

@@ -18,13 +18,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..base import store
-from ..base.arrays import Arrays, as_series
+from ..base.arrays import Arrays, as_series, prefixed, under
 from ..base.errors import InputError
 from ..data.bearing import Bearing, Channel
 from ..data.publishers import USUAL_CHANNEL
 from ..estimators import load_model, model_from_parts
 from ..evaluation.estimator import Estimator
 from ..monitor import rule
+from ..monitor.danger import reconcile
 from ..monitor.defects import DEFECTS, as_geometry
 from ..monitor.inputs import tracker_memory
 from ..monitor.levels import LEVELS
@@ -45,7 +46,7 @@ _WORDS: dict[str, Sequence[str]] = {
 _CATEGORIES = {name: pd.CategoricalDtype(list(words)) for name, words in _WORDS.items()}
 _COLUMNS = (
     *("snapshot", "time_h", "health", "state", "rms", "rms_limit", "alarm", "time", "alarm_time", "severity"),
-    *("channel", "level", "cause", "defect", "sensor", "danger_h", "danger_low_h", "danger_high_h", "p_until"),
+    *("channel", "level", "cause", "defect", "sensor", "danger_h", "danger_low_h", "danger_high_h", "pace_h"),
     *("rms_baseline", "rms_danger"),
     *(f"{level}{part}" for level in LEVELS[1:] for part in ("", "_baseline", "_limit", "_danger")),
 )
@@ -143,14 +144,6 @@ def _one_number(value: Any, name: str) -> Any:
     missing = value is None or (isinstance(value, float | np.floating) and math.isnan(value))
     return np.array([math.nan]) if missing else as_series([value], name)
 
-
-def _prefixed(prefix: str, arrays: Arrays) -> Arrays:
-    return {f"{prefix}:{name}": array for name, array in arrays.items()}
-
-
-def _under(prefix: str, arrays: Arrays) -> Arrays:
-    return {name.partition(":")[2]: array for name, array in arrays.items() if name.startswith(f"{prefix}:")}
-
 # %% ../../nbs/internals/app/live.ipynb #f587e62e
 def _follow_model(model: Estimator, snapshots: Bearing, memory: Arrays) -> tuple[pd.DataFrame, Arrays]:
     """The model's rows. One that reads a single channel gets the one that it was trained on, or else each in turn.
@@ -167,9 +160,9 @@ def _follow_model(model: Estimator, snapshots: Bearing, memory: Arrays) -> tuple
     tables = []
     remembered: Arrays = {}
     for number, name in enumerate(names):
-        table, arrays = _follow_model(model, snapshots.channel(name), _under(str(number), memory))
+        table, arrays = _follow_model(model, snapshots.channel(name), under(str(number), memory))
         tables.append(table)
-        remembered |= _prefixed(str(number), arrays)
+        remembered |= prefixed(str(number), arrays)
     values = np.stack([table.to_numpy() for table in tables])
     least = np.nan_to_num(values[:, :, 0], nan=np.inf).argmin(axis=0)  # the first column is the prediction itself
     return pd.DataFrame(values[least, np.arange(len(snapshots))], columns=tables[0].columns), remembered
@@ -273,12 +266,15 @@ class Monitor:
             if start is None:
                 raise InputError(f"--until needs the dates of the readings, and {snapshots.name} has none")
             until_h = span[0] + _hours_between(start, self.until)
-        watched, alarm = watch(snapshots, self.alarm, self.settings, until_h)
+        watched, alarm = watch(snapshots, self.alarm, self.settings)
         rows = rows_of(snapshots, watched.columns, list(watched.channels))
         if self.model:
             aged = replace(snapshots, hours=None if hours is None else hours - span[0])
             predicted, memory = _follow_model(self.model, aged, memory)
             rows = rows.with_model(predicted)
+        if hours is not None:
+            wait_h = None if until_h is None else until_h - hours
+            rows.columns.update(reconcile(rows.columns, rows.columns["severity"] == rule.DANGER, wait_h))
         self.alarm, self.memory, self.span, self.start, self.channels = (
             alarm,
             memory,
@@ -313,8 +309,8 @@ class Monitor:
 
     def save(self, path: str | Path) -> None:
         """Write the monitor, with its settings and its model, to one file."""
-        arrays = _prefixed("alarm", self.alarm) | _prefixed("memory", self.memory)
-        arrays |= _prefixed("model", self.model.state) if self.model else {}
+        arrays = prefixed("alarm", self.alarm) | prefixed("memory", self.memory)
+        arrays |= prefixed("model", self.model.state) if self.model else {}
         settings = vars(self.settings) | {"unit": self.unit, "until": None if self.until is None else str(self.until)}
         settings["geometry"] = self.settings.geometry and astuple(self.settings.geometry)
         about: dict[str, Any] = {
@@ -335,7 +331,7 @@ class Monitor:
             about["tracker"]["alarm"]["healthy"] = arrays["healthy"]
             state, memory = arrays, tracker_memory(about["tracker"])
         else:
-            state, alarm, memory = (_under(prefix, arrays) for prefix in ("model", "alarm", "memory"))
+            state, alarm, memory = (under(prefix, arrays) for prefix in ("model", "alarm", "memory"))
         model = about["model"] and model_from_parts(state, about["model"], **own_code)
         monitor = cls(model, about["fs"], **about.get("settings", {}))
         monitor.alarm, monitor.memory, monitor.span = alarm, memory if monitor.model else {}, about["span"]

@@ -18,7 +18,7 @@ from ..data.publishers import USUAL_CHANNEL
 from ..data.sources import Source, open_bearing
 from ..estimators import estimator
 from ..evaluation.estimator import Estimator, refuse_repeats
-from ..monitor.forecast import Forest, enough_failures
+from ..monitor.forecast import Forest
 
 # %% ../../nbs/internals/app/model.ipynb #efebf7fd
 def train(
@@ -34,7 +34,7 @@ def train(
         failed: The bearings that ran to failure: paths, or anything else that `open_bearing` takes or returns.
         running: Bearings that have not failed. Only the forest can use them: they lasted at least that long.
         options: What the files may not say themselves.
-        method: Any name that `estimator` takes. The forest needs four failures, and is scored on each, held out.
+        method: Any name that `estimator` takes. The forest needs 3 failures, and is scored on each, held out.
         keywords: Options of the files, such as `interval="10min"`, and settings of the estimator, such as `epochs=2`.
 
     Example:
@@ -46,9 +46,7 @@ def train(
         raise InputError("failed and running are lists, with one path for each bearing")
     reading = {field.name: keywords.pop(field.name) for field in fields(Options) if field.name in keywords}
     model = estimator(method, **keywords)
-    if isinstance(model, Forest):
-        enough_failures(len(failed))
-    elif running:
+    if running and not isinstance(model, Forest):
         raise InputError(f"{method} learns only from failures; leave out --running, or use the forest")
     bearings = [replace(open_bearing(source, options, **reading).whole(), failed=True) for source in failed]
     bearings += [replace(open_bearing(source, options, growing=True, **reading), failed=False) for source in running]
@@ -59,7 +57,4 @@ def train(
                 f"{several.name} has several channels; say which to train on with --channel: {', '.join(names)}"
             )
     refuse_repeats(bearings)
-    model.fit(bearings)
-    if isinstance(model, Forest):
-        model.record["scores"] = model.held_out_scores(bearings)
-    return model
+    return model.fit(bearings)

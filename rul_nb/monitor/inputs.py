@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base.arrays import Arrays, Flags, Floats
+from ..base.arrays import Arrays, Flags, Floats, prefixed, under
 from ..base.simd import kernel
 from ..data.bearing import Bearing
 from .growth import follow_growth, is_degrading
@@ -81,7 +81,8 @@ def follow_inputs(snapshots: Bearing, columns: Sequence[str], memory: Arrays) ->
     for past, level, written in zip(kept["levels"].view(_PAST), values, heights, strict=True):
         _follow_level(past, level, counted & np.isnan(alarm["limit"]), written)
 
-    growth, kept["growth"] = follow_growth(age, alarm["rise"], 0.0, is_degrading(alarm), memory.get("growth"))
+    growth, grown = follow_growth(age, alarm["rise"], 0.0, is_degrading(alarm), under("growth", memory))
+    kept |= prefixed("growth", grown)
     shares = [growth[name] / np.maximum(age, 1e-30) for name in ("alarm_h", "climb_h", "last_quarter_h")]
     parts = [*heights, np.nan_to_num(np.column_stack([growth["peak"], *np.sqrt(shares)]))]
     for name in CONDITIONS:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..base.arrays import Arrays, Flags, Floats, Ints
+from ..base.arrays import Arrays, Flags, Floats, Ints, prefixed, under
 from ..data.bearing import Bearing, Channel
 from . import rule
 from .danger import time_to_danger
@@ -100,7 +100,6 @@ def _follow_level(
     values: Floats,
     settings: Settings,
     memory: Arrays,
-    until_h: float | None,
 ) -> tuple[NDArray[np.void], Arrays]:
     """The rule's rows for one level, and its finding at each snapshot."""
     key = f"{bearing.channels.index(channel)}.{level}"
@@ -126,14 +125,14 @@ def _follow_level(
         _at_least(finding, rough, rule.WATCH, rule.LIMIT)
     counting_down = rows["risen"] | (rows["severity"] == rule.DANGER)
     hours = np.zeros(len(rows)) if bearing.hours is None else bearing.hours
-    forecast, memory[f"{key}.forecast"] = time_to_danger(
+    forecast, kept = time_to_danger(
         hours,
         rows["rise"],
         finding["danger_rise"],
         counting_down & (bearing.hours is not None),
-        memory.get(f"{key}.forecast"),
-        until_h,
+        under(f"{key}.forecast", memory),
     )
+    memory |= prefixed(f"{key}.forecast", kept)
     return rows, finding | forecast
 
 
@@ -148,9 +147,7 @@ def _named_defects(bearing: Bearing, channel: Channel, running: Flags, settings:
     return np.array([DEFECTS.index(name) if name else -1 for name in names])
 
 
-def _watch_channel(
-    bearing: Bearing, channel: Channel, settings: Settings, memory: Arrays, until_h: float | None
-) -> Arrays:
+def _watch_channel(bearing: Bearing, channel: Channel, settings: Settings, memory: Arrays) -> Arrays:
     """The columns of one channel: its levels with their baselines and limits, and its worst finding."""
     readings, columns = _readings(bearing, channel), {}
     sensor = np.full(len(bearing), -1)
@@ -160,7 +157,7 @@ def _watch_channel(
     counts, findings = ~blind, []
     for level in (name for name in LEVELS if name in readings):
         values = np.where(counts, readings[level], np.nan)
-        rows, finding = _follow_level(bearing, channel, level, values, settings, memory, until_h)
+        rows, finding = _follow_level(bearing, channel, level, values, settings, memory)
         findings.append(finding)
         columns[level] = readings[level].copy()
         columns |= {f"{level}_{name}": rows[name] for name in ("baseline", "limit", "danger")}
@@ -211,13 +208,11 @@ def _urgency(channel: Arrays) -> Floats:
     return np.asarray(10.0 * channel["severity"] + 2 * (channel["state"] < rule.STOPPED) + nearness)
 
 
-def watch(
-    snapshots: Bearing, memory: Arrays | None = None, settings: Settings | None = None, until_h: float | None = None
-) -> tuple[Watched, Arrays]:
+def watch(snapshots: Bearing, memory: Arrays | None = None, settings: Settings | None = None) -> tuple[Watched, Arrays]:
     """Judge a bearing's next snapshots. Returns their columns, and the memory for the snapshots after them."""
     memory = dict(memory or {})
     channels = {
-        channel.name: _watch_channel(snapshots, channel, settings or Settings(), memory, until_h)
+        channel.name: _watch_channel(snapshots, channel, settings or Settings(), memory)
         for channel in snapshots.channels
     }
     deciding = np.argmax([_urgency(columns) for columns in channels.values()], axis=0)
