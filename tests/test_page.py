@@ -61,6 +61,15 @@ def test_after_a_stop_it_gives_the_last_running_values():
     assert prediction.latest["danger_h"] == rul.predict(log(levels)).latest["danger_h"]
 
 
+def test_the_pace_is_drawn_to_where_a_ruler_meets_the_danger_level():
+    levels = np.r_[np.full(400, 2.0), np.linspace(2, 5, 300)] * wearing(700, worn=0) ** 0.3  # 7.1 in 210 hours more
+    chart = view_of(rul.predict(log(levels), danger=7.1)).sections[0].charts[0]
+    (pace,) = [mark.path for mark in chart.marks if mark.style == "pace"]
+    across, down = (int(number) / 1000 for number in pace.split()[-2:])
+    assert across * (chart.x.high - chart.x.low) == pytest.approx(700 + 210, abs=15)
+    assert (1 - down) * chart.y.high == pytest.approx(7.1, rel=0.01)
+
+
 def test_every_channel_is_drawn():
     table = log(wearing(300, worn=0)).assign(**{"Z velocity (mm/s)": wearing(300, 1, worn=45)})
     titles = [chart.title for chart in view_of(rul.predict(table)).sections[0].charts]

@@ -97,7 +97,7 @@ def _monitoring_commands(command: Command, reading: ArgumentParser) -> None:
 def _model_commands(command: Command, reading: ArgumentParser) -> None:
     add = command("train", reading)
     add("--method", default="forest", metavar="NAME", help=f"{_ESTIMATORS}; forest, the default, predicts hours")
-    add("--failed", required=True, help="ran to failure; the forest needs at least 4", **_PATHS)
+    add("--failed", required=True, help="ran to failure; the forest needs at least 3", **_PATHS)
     add("--running", default=[], help="have not failed", **_PATHS)
     add("--set", metavar="KEY=VALUE", help="change a setting, such as epochs=2", **_SEVERAL)
     add("--out", type=Path, required=True, metavar="MODEL")

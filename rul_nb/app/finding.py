@@ -74,7 +74,8 @@ class TimeLeft:
         elif self.danger_h:
             words["Time to the danger level"] = interval_text(self.danger_low_h, self.danger_h, self.danger_high_h)
         if self.pace_h:
-            words["If the present pace holds"] = f"{duration_text(self.pace_h)} to the danger level"
+            but = ", but the model expects failure sooner" if self.pace_h > (self.rul_h or np.inf) else ""
+            words["If the present pace holds"] = f"{duration_text(self.pace_h)} to the danger level{but}"
         if self.rul_h is not None:
             words["Remaining life, by the model"] = interval_text(self.rul_low_h, self.rul_h, self.rul_high_h)
         if self.rul_fraction is not None:
@@ -221,7 +222,9 @@ def _why_no_countdown(now: Row, source: Bearing) -> str:
         return ""
     if source.hours is None:
         return "not known without the time between snapshots; say --interval"
-    return "no countdown, since the level shows no lasting rise"
+    return (
+        "no countdown, since the level is not rising now" if now["alarm"] else "no countdown while no alarm is active"
+    )
 
 # %% ../../nbs/internals/app/finding.ipynb #3375ca51
 def running_rows(columns: Arrays) -> Ints:

@@ -26,7 +26,7 @@ from ..data.bearing import Bearing
 from ..monitor import defects
 from ..monitor.danger import danger_record
 from ..monitor.rule import SENSOR_FAULT, STOPPED
-from ..monitor.wording import date_text, duration_text, level_text, rise_text, sentence, when
+from ..monitor.wording import date_text, duration_text, level_text, rise_text, when
 
 # %% ../../nbs/internals/app/page.ipynb #d4164f6e
 @dataclass(frozen=True)
@@ -66,52 +66,51 @@ def _last(values: Floats, count: int = 1) -> float:
 LINES = {"baseline": "Baseline", "limit": "Alarm limit", "alert": "Alert level", "danger": "Danger level"}
 
 
+def _up_axis(reading: Floats, lines: dict[str, Floats], title: str, must_show_danger: bool) -> Axis:
+    """It shows the readings and the alarm limit. A level far above them is left out, as it would flatten all else."""
+    highest = float(np.fmax.reduce(np.r_[reading, lines["limit"], 0])) or 1.0
+    levels = [level for level in map(_last, lines.values()) if level < (np.inf if must_show_danger else 2.5 * highest)]
+    top, usual = 1.08 * max([highest, *levels]), _last(reading, len(reading))
+    is_wide = top > 25 * usual > 0
+    return number_axis(usual / 3 if is_wide else 0, top, title, is_wide)
+
+
 def level_chart(prediction: Prediction, channel: str, level: str, first: int = 0) -> Chart:
     """One watched level from row `first` on, with its limits, the present pace and the planned stop."""
     bearing, found = prediction.bearing.channel(channel), prediction.finding
     columns = {name: values[first:] for name, values in prediction.watched.channels[channel].items()}
     alert = prediction.settings.limits(bearing.channels[0])[0] if level == "rms" else None
     columns[f"{level}_alert"] = np.full(len(bearing) - first, alert or np.nan)
-    reading = np.where(columns["state"] == STOPPED, np.nan, columns[level])
+    reading, unit = np.where(columns["state"] == STOPPED, np.nan, columns[level]), level_unit(bearing, level)
     lines = {part: columns[f"{level}_{part}"] for part in LINES}
-    unit = level_unit(bearing, level)
-    values = {part: _last(line) for part, line in lines.items()}
-    scale = unit or ("relative" if level == "velocity" else "unit of the files")
+    labels = {part: f"{LINES[part]} {level_text(_last(line), unit)}" for part, line in lines.items()}
     if _follows_the_duty(baseline := lines["baseline"]):
         reading, lines = reading / baseline, {part: line / baseline for part, line in lines.items()}
-        scale = "times the baseline at its speed and load"
-
+        unit = "times the baseline at its speed and load"
     decides = found.level and (channel, level) == (prediction.source.channels[0].name, found.level.name)
+    pace_h = found.time_left.pace_h or 0.0
     stop_h = hour_numbers(prediction.until) - hour_numbers(bearing.dates[-1]) if found.stop else 0.0
-    places, timeline = _timeline(bearing, first, max(found.time_left.pace_h or 0.0, stop_h))
-    pace_h = found.time_left.pace_h if decides else None
-    highest = float(np.fmax.reduce([*np.fmax.reduce([reading, lines["limit"]], axis=1), 0])) or 1.0
-    ends = [_last(line) for line in lines.values()]
-    top = 1.08 * max([highest, *(end for end in ends if end < 2.5 * highest or (pace_h and end > 0))])
-    usual = _last(reading, len(reading))
-    is_wide = top > 25 * usual > 0
-    title = sentence(LEVEL_WORDS[level])[:-1] + (
-        f" of channel {channel}" if len(prediction.bearing.channels) > 1 else ""
-    )
-    chart = Chart(title, timeline, number_axis(usual / 3 if is_wide else 0, top, scale, is_wide), places)
+    places, timeline = _timeline(bearing, first, max(pace_h, stop_h))
+    up = _up_axis(reading, lines, unit or "unit not known", bool(decides and pace_h))
+    where = f" of channel {channel}" if len(prediction.bearing.channels) > 1 else ""
+    chart = Chart(LEVEL_WORDS[level] + where, timeline, up, places)
 
     chart.shade(columns["state"] == STOPPED, "stopped", "Stopped")
     chart.shade(columns["state"] == SENSOR_FAULT, "sensor", "Sensor fault")
     chart.shade(prediction.watched.columns["alarm"][first:] > 0, "in-alarm", "In alarm")
     chart.line(reading, "level", "Reading")
     for part, line in lines.items():
-        label = f"{LINES[part]} {level_text(values[part], unit)}"
-        if _last(line) > top:
-            chart.marks.append(Mark(f"{part}-line", f"{label}, above this chart", ""))
+        if _last(line) > up.high:
+            chart.marks.append(Mark(f"{part}-line", f"{labels[part]}, above this chart", ""))
         else:
-            chart.line(np.where(line > top, np.nan, line), f"{part}-line", label)
-    if pace_h:
-        ahead = np.linspace(places[-1], min(places[-1] + pace_h, timeline.high), 12)
-        pace = np.interp(ahead, [places[-1], places[-1] + pace_h], [_last(reading, 5), ends[-1]])
-        chart.segment(ahead, pace, "pace", "Present pace")
+            chart.line(np.where(line > up.high, np.nan, line), f"{part}-line", labels[part])
+    if decides and pace_h:
+        ahead = np.linspace(0, min(pace_h, timeline.high - places[-1]), 12)
+        pace = np.interp(ahead, [0, pace_h], [_last(reading, 5), _last(lines["danger"])])
+        chart.segment(places[-1] + ahead, pace, "pace", "Present pace")
     if stop_h:
         beyond = ", after this chart" if places[-1] + stop_h > timeline.high else ""
-        chart.segment([places[-1] + stop_h] * 2, [0, top], "stop", f"Planned stop, {found.stop}{beyond}")
+        chart.segment([places[-1] + stop_h] * 2, [0, up.high], "stop", f"Planned stop, {found.stop}{beyond}")
     return chart
 
 # %% ../../nbs/internals/app/page.ipynb #f470340d
@@ -128,9 +127,7 @@ def _levels_section(prediction: Prediction, deciding: str) -> Section:
     if alarm and (recent := max(3 * (count - alarm), 30)) < count / 4:
         charts.insert(1, level_chart(prediction, channel, deciding, count - recent))
         charts[1].title += ", close up"
-    how = (
-        "The baseline and the alarm limit are learned from the bearing's own past. A lasting rise over it is an alarm."
-    )
+    how = "The baseline and the alarm limit are learned from the bearing's past. A lasting rise over it is an alarm."
     return Section("The levels", charts, how)
 
 
