@@ -7,6 +7,7 @@ __all__ = ['BLUE', 'ORANGE', 'GREEN', 'RED', 'PURPLE', 'SKY', 'GREY', 'COLOURS',
            'Box', 'diagram']
 
 # %% ../../nbs/internals/base/style.ipynb #eb1eb22d
+import base64
 import io
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
@@ -39,9 +40,9 @@ class _Figure(Figure):
 
     def _ipython_display_(self) -> None:
         """IPython tries this first, so a stored figure has the same size whichever tool ran the notebook."""
-        from IPython.display import Image, display
+        from IPython.display import display
 
-        display(Image(self._repr_png_()))  # type: ignore[no-untyped-call]
+        display({"image/png": base64.b64encode(self._repr_png_()).decode()}, raw=True)  # type: ignore[no-untyped-call]
 
 
 def panels(

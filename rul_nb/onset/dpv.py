@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..base.arrays import Flags, Floats, as_series
 from ..base.errors import InputError
 from ..data.bearing import Bearing
-from ..data.options import UNITS, G
+from ..data.names import UNITS, G
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -30,6 +30,7 @@ from ..base.files import atomic, write_text
 from ..base.settings import load_profile
 from ..data.catalog import DATASETS
 from .tables import as_markdown, as_text
+from ..studies.printing import as_latex
 from ..studies.study import Study
 
 # %% ../../nbs/internals/reporting/report.ipynb #5470bc67
@@ -263,7 +264,7 @@ class Report(_Output):
         """Show a table, and keep it as CSV and LaTeX. A `headline` table is also printed on the results page."""
         text = as_text(table)
         self.files[f"tables/{name}.csv"] = text.to_csv(index=False, lineterminator="\n").encode()
-        self.files[f"tables/{name}.tex"] = text.to_latex(index=False, escape=True).replace("±", r"$\pm$").encode()
+        self.files[f"tables/{name}.tex"] = as_latex(text, caption({"name": name, "title": title})).encode()
         self._add(name, title, verdict, f"tables/{name}.csv", as_markdown(table), headline)
 
     def figure(self, name: str, title: str, figure: Figure, verdict: str = "") -> None:
