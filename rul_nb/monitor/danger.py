@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['CALIBRATION', 'Growth', 'CHANCES', 'LEAST_GAP', 'DANGER_MULTIPLES', 'FEWEST_EXAMPLES', 'TimeLeft', 'pace_h',
-           'danger_inputs', 'failure_inputs', 'Regression', 'crossing_examples', 'failure_examples', 'examples_of',
-           'life_weights', 'weighted_quantiles', 'fit_regression', 'time_to_danger', 'record_text', 'danger_record',
-           'reconcile']
+           'danger_inputs', 'failure_inputs', 'doubt_of', 'Regression', 'crossing_examples', 'failure_examples',
+           'examples_of', 'life_weights', 'weighted_quantiles', 'fit_regression', 'time_to_danger', 'record_text',
+           'danger_record', 'reconcile']
 
 # %% ../../nbs/16_time_left.ipynb #27ff9a0a
 import json
@@ -65,7 +65,7 @@ LEAST_GAP = 0.03  # about the scatter of a level, so that a gap of nothing still
 
 def _shape(growth: Growth) -> list[Any]:
     shares = [np.log(growth[name] / growth["climb_h"]) for name in ("last_quarter_h", "last_tenth_h")]
-    return [*shares, growth["scatter"]]
+    return [*shares, np.minimum(growth["scatter"], 0.3)]  # the public lives have almost no more
 
 
 def danger_inputs(growth: Growth) -> Floats:
@@ -78,7 +78,7 @@ def failure_inputs(growth: Growth) -> Floats:
     return np.array([np.log(growth["peak"] + 0.05), *_shape(growth)])
 
 
-def _doubt(growth: Growth) -> Floats:
+def doubt_of(growth: Growth) -> Floats:
     return np.log([growth["scatter"] / growth["peak"] + 0.5 / growth["readings"] + 0.01])
 
 
@@ -96,7 +96,7 @@ class Regression:
     errors: Floats  # the quantiles of epsilon at the CHANCES
 
     def time_left(self, growth: Growth, inputs: Callable[[Growth], Floats]) -> TimeLeft:
-        sigma = np.exp(_on_line(self.spread, _doubt(growth)))
+        sigma = np.exp(_on_line(self.spread, doubt_of(growth)))
         logs = _on_line(self.line, inputs(growth)) + self.errors[:, None] * sigma
         return TimeLeft(*np.asarray(growth["climb_h"]) * np.exp(logs))
 
@@ -164,24 +164,16 @@ def _median_line(inputs: Floats, target: Floats, weights: Floats) -> Floats:
     return line
 
 
-def _spread(doubt: Floats, errors: Floats, weights: Floats) -> Floats:
-    """The line for the logarithm of the mean absolute error, by Fisher scoring."""
-    line = np.zeros(2)
-    for _ in range(20):
-        line = line + _least_squares(doubt, np.abs(errors) / np.exp(_on_line(line, doubt)) - 1, weights) / 2
-    return line
-
-
 def fit_regression(examples: pd.DataFrame, inputs: Callable[[Growth], Floats]) -> Regression:
     """Fit the median to all examples, and the interval to the errors on each rig when it was left out."""
     examples = examples[~examples.cleared]
     x, target = inputs(examples), np.log(examples.left_h / examples.climb_h).to_numpy()
-    weights, doubt, errors = life_weights(examples), _doubt(examples), np.zeros(len(target))
+    weights, doubt, errors = life_weights(examples), doubt_of(examples), np.zeros(len(target))
     groups = pd.factorize(examples.rig if examples.rig.nunique() > 1 else examples.life, use_na_sentinel=False)[0]
     for group in np.unique(groups):
         rest = groups != group
         errors[~rest] = target[~rest] - _on_line(_median_line(x[:, rest], target[rest], weights[rest]), x[:, ~rest])
-    spread = _spread(doubt, errors, weights)
+    spread = _least_squares(doubt, np.log(np.abs(errors) + 0.3), weights)  # 0.3, so that lucky hits count little
     scaled = weighted_quantiles(errors / np.exp(_on_line(spread, doubt)), weights, CHANCES)
     return Regression(_median_line(x, target, weights), spread, scaled)
 

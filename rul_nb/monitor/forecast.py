@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['FEWEST_TO_FIT', 'FEATURE_RECIPE', 'RECIPES', 'OLDEST', 'MIN_TRACKED', 'ROWS_PER_BEARING', 'CALIBRATION_TREES',
            'MOST_GROUPS', 'MOST_STAND_INS', 'COLUMNS', 'PUBLIC_LIVES', 'OWN_MACHINES', 'AGE_ONLY', 'Design', 'History',
-           'history', 'Prognosis', 'typical_scores', 'HoursEstimator', 'Forest', 'age_only_forest',
-           'forest_from_format_1', 'Degradation']
+           'history', 'typical_scores', 'HoursEstimator', 'Forest', 'age_only_forest', 'forest_from_format_1',
+           'Degradation']
 
 # %% ../../nbs/internals/monitor/forecast.ipynb #bb2cf506
 from collections.abc import Iterable, Sequence
@@ -46,7 +46,7 @@ OLDEST = 10  # an age of this many times the longest training life is refused
 MIN_TRACKED = 10
 ROWS_PER_BEARING = 300
 CALIBRATION_TREES, MOST_GROUPS = 50, 5
-MOST_STAND_INS = 8
+MOST_STAND_INS = 8  # training lives under different conditions, whose speed and load replace unknown ones
 COLUMNS = (*QUANTILES, "rul_challenge_h")
 PUBLIC_LIVES = frozenset((name, life) for name, dataset in DATASETS.items() for life in dataset.lives)
 
@@ -66,6 +66,11 @@ class Design:
     def inputs(self, tracked: Floats, age: Floats) -> Floats:
         return np.column_stack([*([tracked] if self.levels else []), *([np.log(age)] if self.age else [])])
 
+    def hours(self, z: Floats, age: Floats) -> pd.DataFrame:
+        """A prediction, with the median first, from the quantiles of z. Model format 1 lacks the last column."""
+        named = dict(zip(COLUMNS, np.exp(z.T + self.power * np.log(age)), strict=False))
+        return pd.DataFrame({"rul_h": named["rul_h"]} | named)
+
 
 OWN_MACHINES = Design(power=0.25, leaf=25, trees=100, stretch=0.25, lateness=1.7)
 AGE_ONLY = Design(power=0.0, levels=False, leaf=100)
@@ -75,7 +80,6 @@ AGE_ONLY = Design(power=0.0, levels=False, leaf=100)
 class History:
     """The snapshots of one bearing at which a prediction is made."""
 
-    name: str
     failed: bool
     age: Floats
     remaining: Floats
@@ -98,29 +102,9 @@ def history(bearing: Bearing, columns: Sequence[str]) -> History:
         )
     age = bearing.age()[known]
     remaining = age[-1] - age + np.median(np.diff(age)) / 2
-    return History(bearing.name, bool(bearing.failed), age, remaining, tracked[known])
+    return History(bool(bearing.failed), age, remaining, tracked[known])
 
 # %% ../../nbs/internals/monitor/forecast.ipynb #1e49d502
-@dataclass(frozen=True, eq=False)
-class Prognosis:
-    """A forest with the calibrated level of its distribution for each of the `COLUMNS`."""
-
-    design: Design
-    forest: QuantileForest
-    levels: Floats
-    stand_ins: Floats  # inputs of training lives, one for each operating condition among them
-
-    def hours(self, tracked: Floats, age: Floats) -> Floats:
-        """The (rows, COLUMNS) remaining hours. An unknown speed or load may be any of those that were trained on."""
-        x, z = self.design.inputs(tracked, age), np.empty((len(age), len(self.levels)))
-        unsure = np.isnan(x).any(axis=1)
-        z[~unsure] = self.forest.quantiles(x[~unsure], self.levels)
-        if unsure.any():
-            first, *others = (np.where(np.isnan(x[unsure]), stand_in, x[unsure]) for stand_in in self.stand_ins)
-            z[unsure] = self.forest.quantiles(first, self.levels, *others)
-        return np.asarray(np.exp(z + self.design.power * np.log(age)[:, None]))
-
-
 def _rows(histories: Sequence[History], design: Design, factor: Floats | float = 1.0) -> tuple[Floats, Floats]:
     """The inputs and the target of these lives, with all times multiplied by `factor`."""
     age = factor * np.concatenate([life.age for life in histories])
@@ -168,15 +152,14 @@ def _calibrate(lives: Sequence[History], design: Design, seed: int) -> tuple[Flo
 
     def levels_without(*numbers: int) -> Floats:
         others = [other for other in groups if other not in numbers]
-        return _calibrated_levels(
-            [(forest_without(*sorted([other, *numbers])), groups[other]) for other in others], design
-        )
+        trials = [(forest_without(*sorted([other, *numbers])), groups[other]) for other in others]
+        return _calibrated_levels(trials, design)
 
     scores = []
     for number in groups:
-        prognosis = Prognosis(design, forest_without(number), levels_without(number), np.zeros(0))
+        forest, levels = forest_without(number), levels_without(number)
         for life in (life.thinned() for life in failed[number::count]):
-            said = pd.DataFrame(prognosis.hours(life.tracked, life.age), columns=COLUMNS)
+            said = design.hours(forest.quantiles(design.inputs(life.tracked, life.age), levels), life.age)
             before_low = np.mean(life.remaining < said.rul_low_h)
             scores.append(hour_scores(life.age, life.remaining, said) | {"before_low": before_low})
     return levels_without(), typical_scores(pd.DataFrame(scores))
@@ -187,12 +170,6 @@ def _comparable(histories: Sequence[History]) -> list[History]:
     usable = np.all([np.isfinite(life.tracked).all(axis=0) for life in histories], axis=0)
     lives = [replace(life, tracked=np.where(usable, life.tracked, 0)) for life in histories]
     return sorted(lives, key=lambda life: (life.age[-1], life.tracked.sum()))
-
-
-def _stand_ins(lives: Sequence[History], design: Design) -> Floats:
-    by_condition = {tuple(life.tracked[-1, -len(CONDITIONS) :]): life for life in lives}
-    stand_ins = np.array([design.inputs(life.tracked, life.age)[-1] for life in by_condition.values()])
-    return stand_ins[:: len(stand_ins) // MOST_STAND_INS + 1]
 
 
 def typical_scores(scores: pd.DataFrame) -> dict[str, float]:
@@ -250,9 +227,7 @@ class Forest(HoursEstimator):
     def fit(self, bearings: Iterable[Bearing]) -> Self:
         bearings = as_bearings(bearings)
         if (failures := sum(bool(bearing.failed) for bearing in bearings)) < FEWEST_TO_FIT:
-            raise InputError(
-                f"an interval needs at least {FEWEST_TO_FIT} failed bearings to calibrate on, not {failures}"
-            )
+            raise InputError(f"the forest needs at least {FEWEST_TO_FIT} failed bearings, not {failures}")
         self.columns = min((_at_hand(bearing, self.columns) for bearing in bearings), key=len)
         fs = _common_rate(bearings) if len(self.columns) > 1 else None
         lives = _comparable([history(bearing, self.columns) for bearing in bearings])
@@ -260,7 +235,9 @@ class Forest(HoursEstimator):
         by_age = _calibrate(lives, AGE_ONLY, self.seed)[1] if self.design.levels else scores
         forest = _grow(lives, self.design, self.seed, self.design.trees)
         self.state = {part.name: getattr(forest, part.name) for part in fields(QuantileForest)}
-        self.state |= {"levels": levels, "stand_ins": _stand_ins(lives, self.design)}
+        by_condition = {tuple(life.tracked[-1, -len(CONDITIONS) :]): life for life in lives}
+        stand_ins = np.array([self.design.inputs(life.tracked, life.age)[-1] for life in by_condition.values()])
+        self.state |= {"levels": levels, "stand_ins": stand_ins[:: len(stand_ins) // MOST_STAND_INS + 1]}
         self.record = {
             "fs": fs,
             "longest_h": float(max(life.age[-1] for life in lives)),
@@ -295,12 +272,16 @@ class Forest(HoursEstimator):
             raise InputError(f"the model uses feature recipe {self.record['recipe']}; upgrade rul_nb")
         tracked, memory = RECIPES[self.record["recipe"]](snapshots, self.columns, memory)
         if getattr(self, "_built", (None,))[0] is not self.state:  # its histograms are worth keeping between calls
-            forest = QuantileForest(**{part.name: self.state[part.name] for part in fields(QuantileForest)})
-            self._built = self.state, Prognosis(self.design, forest, self.state["levels"], self.state["stand_ins"])
-        known, hours = np.isfinite(tracked[:, 0]), np.full((len(tracked), len(self.state["levels"])), np.nan)
-        hours[known] = self._built[1].hours(tracked[known], snapshots.age()[known])
-        named = dict(zip(COLUMNS, hours.T, strict=False))  # model format 1 lacks the last
-        return pd.DataFrame({"rul_h": named["rul_h"]} | named), memory  # the prediction itself comes first
+            parts = {part.name: self.state[part.name] for part in fields(QuantileForest)}
+            self._built = self.state, QuantileForest(**parts)
+        forest, levels, age = self._built[1], self.state["levels"], np.maximum(snapshots.age(), 1e-30)
+        x, z = self.design.inputs(tracked, age), np.full((len(age), len(levels)), np.nan)
+        known, whole = np.isfinite(tracked[:, 0]), np.isfinite(x).all(axis=1)
+        z[known & whole] = forest.quantiles(x[known & whole], levels)
+        if (unsure := known & ~whole).any():  # an unknown speed or load may be any of those that were trained on
+            first, *others = (np.where(np.isnan(x[unsure]), other, x[unsure]) for other in self.state["stand_ins"])
+            z[unsure] = forest.quantiles(first, levels, *others)
+        return self.design.hours(z, age), memory
 
 # %% ../../nbs/internals/monitor/forecast.ipynb #edba4570
 def age_only_forest() -> Forest:

@@ -60,14 +60,6 @@ def _crossings(peak: Floats) -> tuple[Ints, Ints]:
     return passed[before + 1] - (np.cumsum(counts)[before] - np.arange(len(before))), before
 
 
-def _ladder(ladder: Floats, totals: Floats, crossings: tuple[Ints, Ints]) -> Floats:
-    """The ladder after these crossings."""
-    latest, ladder = np.full(RUNGS, -1), ladder.copy()
-    np.maximum.at(latest, *crossings)
-    ladder[latest >= 0] = totals[latest[latest >= 0]]
-    return ladder
-
-
 def _on_rungs(ladder: Floats, totals: Floats, crossings: tuple[Ints, Ints], rungs: Ints, readings: Ints) -> Floats:
     """The totals that these rungs held at these readings."""
     span, (crossed, before) = len(totals), crossings
@@ -131,13 +123,12 @@ def follow_growth(
     table = np.full((len(found), len(hours)), np.nan)
     table[:, rows] = np.where(found["last_tenth_h"] > 0, list(found.values()), np.nan)
 
+    latest = np.full(RUNGS, -1)
+    np.maximum.at(latest, *crossings)
+    ladder = np.where(latest[:, None] < 0, memory["ladder"], totals[latest])
     last = {"hours": hours, "peak": peak, "danger": danger, "healthy_at": healthy_at}
     kept = {name: np.array(values[-1:], float) for name, values in last.items()}
-    kept |= {
-        "readings": readings[-4:].copy(),
-        "totals": totals[-1].copy(),
-        "ladder": _ladder(memory["ladder"], totals, crossings),
-    }
+    kept |= {"readings": readings[-4:].copy(), "totals": totals[-1].copy(), "ladder": ladder}
     return dict(zip(found, table, strict=True)), kept
 
 
