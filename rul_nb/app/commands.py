@@ -20,7 +20,7 @@ from ..base.files import refuse_overwriting, write_text
 from ..data.bearing import Bearing
 from ..data.options import Options
 from ..data.sources import files_of, open_bearing
-from ..monitor.wording import printable, read_record, what_was_read
+from ..monitor.wording import printable, read_record, titled, what_was_read
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,8 @@ def _tell(args: Namespace, notes: Iterable[str]) -> None:
             print(f"Note: {printable(note)}", file=sys.stderr)
 
 
-def _sentences(words_by_title: dict[str, str]) -> str:
-    return " ".join(f"{title}: {words}." for title, words in words_by_title.items())
-
-
 def _read_text(bearing: Bearing) -> str:
-    return _sentences(what_was_read(bearing))
+    return titled(what_was_read(bearing))
 
 
 def _one_channel(bearing: Bearing) -> list[str]:
@@ -191,7 +187,7 @@ def predict(args: Namespace) -> Result:
 
         write_page(prediction, args.report)
     _tell(args, prediction.notes)
-    lines = [prediction.verdict, *prediction.track_record, _sentences(prediction.read)]
+    lines = [prediction.verdict, *prediction.track_record, titled(prediction.read)]
     status = 3 if monitor.reaches(prediction.finding.severity, args.fail_on) else 0
     return Result(prediction.record, "\n".join(lines), status)
 

@@ -26,6 +26,7 @@ from rul_nb.monitor.wording import (
     level_text,
     rise_text,
     sentence,
+    titled,
     when,
 )
 
@@ -133,8 +134,8 @@ class Finding:
         """The finding as a paragraph."""
         action = self.action if self.severity == "ok" else f"{self.severity.capitalize()}. {self.action}"
         condition = f"{self.condition} since {self.since}" if self.since else self.condition
-        forecasts = (f"{title}: {words}." for title, words in self.forecasts.items())
-        return " ".join([action, sentence(condition), self.reason, *forecasts])
+        facts = self.forecasts | {"Last reading": self.last_reading}
+        return f"{action} {sentence(condition)} {self.reason} {titled(facts)}".strip()
 
     @property
     def record(self) -> Row:

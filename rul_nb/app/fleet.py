@@ -56,7 +56,7 @@ class Point:
     def cells(self) -> dict[str, str]:
         """Its row of the list, by the columns' titles."""
         found, level = self.finding, self.finding.level
-        week_ago = [found.severity_week_ago, level and level.rise_week_ago and f"{level.rise_week_ago:.1f}x"]
+        week_ago = [found.severity_week_ago, f"{level.rise_week_ago:.1f}x" if level and level.rise_week_ago else ""]
         return {
             "Severity": found.severity,
             "Bearing": found.name,

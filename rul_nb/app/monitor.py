@@ -24,6 +24,7 @@ from ..data.options import Options
 from ..data.sources import Source, open_bearing
 from ..evaluation.estimator import Estimator
 from ..monitor import rule
+from ..monitor.danger import danger_record
 from ..monitor.defects import cannot_resolve
 from ..monitor.watch import SENSOR_WORDS, Settings, Watched
 from ..monitor.wording import date_text, duration_text, read_record, what_was_read, when
@@ -89,8 +90,11 @@ class Prediction:
 
     @property
     def track_record(self) -> list[str]:
-        """How the model's interval held on bearings that it had not seen, in sentences."""
-        return self.model.track_record() if hasattr(self.model, "track_record") else []
+        """How the intervals held on bearings that they were not fitted to: a paragraph for each forecast."""
+        records = [danger_record()] if self.finding.time_left.danger_h else []
+        if hasattr(self.model, "track_record"):
+            records.append(f"The model: {' '.join(self.model.track_record())}")
+        return records
 
 # %% ../../nbs/internals/app/monitor.ipynb #7a734244
 def reaches(severity: str, fail_on: str | None) -> bool:

@@ -24,7 +24,6 @@ from ..base.arrays import Floats
 from ..base.files import ASSETS, write_text
 from ..data.bearing import Bearing
 from ..monitor import defects
-from ..monitor.danger import danger_record
 from ..monitor.rule import SENSOR_FAULT, STOPPED
 from ..monitor.wording import date_text, duration_text, level_text, rise_text, when
 
@@ -89,7 +88,7 @@ def level_chart(prediction: Prediction, channel: str, level: str, first: int = 0
         unit = "times the baseline at its speed and load"
     decides = found.level and (channel, level) == (prediction.source.channels[0].name, found.level.name)
     pace_h = found.time_left.pace_h or 0.0
-    stop_h = hour_numbers(prediction.until) - hour_numbers(bearing.dates[-1]) if found.stop else 0.0
+    stop_h = hour_numbers(prediction.until) - hour_numbers(bearing.dates)[-1] if found.stop else 0.0
     places, timeline = _timeline(bearing, first, max(pace_h, stop_h))
     up = _up_axis(reading, lines, unit or "unit not known", bool(decides and pace_h))
     where = f" of channel {channel}" if len(prediction.bearing.channels) > 1 else ""
@@ -107,6 +106,7 @@ def level_chart(prediction: Prediction, channel: str, level: str, first: int = 0
     if decides and pace_h:
         ahead = np.linspace(0, min(pace_h, timeline.high - places[-1]), 12)
         pace = np.interp(ahead, [0, pace_h], [_last(reading, 5), _last(lines["danger"])])
+        chart.segment([places[-1], timeline.high], [_last(lines["danger"])] * 2, "danger-line", "")
         chart.segment(places[-1] + ahead, pace, "pace", "Present pace")
     if stop_h:
         beyond = ", after this chart" if places[-1] + stop_h > timeline.high else ""
@@ -168,15 +168,13 @@ def _forecast_chart(prediction: Prediction, prefix: str, title: str, first: int)
 def _time_left_section(prediction: Prediction) -> Section:
     alarm, share = prediction.latest["alarm"], prediction.rows.columns.get("rul_fraction")
     charts = _forecast_chart(prediction, "danger", "Time to the danger level", alarm - 1) if alarm else []
-    sentences = ["Each forecast knew only the readings up to it. Plan by the early end of the interval."]
-    sentences += [danger_record()] if charts else []
     charts += _forecast_chart(prediction, "rul", "Time to failure, by the model", 0)
     if share is not None:
         places, timeline = _timeline(prediction.source)
         charts.append(Chart("Share of life left, by the model", timeline, number_axis(0, 105, "%"), places))
         charts[-1].line(100 * share, "level")
-    sentences += [f"The model: {words}" for words in prediction.track_record]
-    return Section("The time left", charts, " ".join(sentences))
+    how = "Each forecast knew only the readings up to it. Plan by the early end of the interval."
+    return Section("The time left", charts, " ".join([how, *prediction.track_record]))
 
 # %% ../../nbs/internals/app/page.ipynb #bd493098
 def _envelope_chart(spectra: defects.Spectra, highest_hz: float, title: str) -> Chart:

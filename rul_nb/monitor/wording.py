@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['duration_text', 'early_text', 'interval_text', 'chance_text', 'level_text', 'rise_text', 'date_text', 'when',
-           'sentence', 'printable', 'read_record', 'what_was_read']
+           'sentence', 'titled', 'printable', 'read_record', 'what_was_read']
 
 # %% ../../nbs/internals/monitor/wording.ipynb #0330d131
 from pathlib import Path
@@ -68,6 +68,11 @@ def when(bearing: Bearing, index: int) -> str:
 def sentence(clause: str) -> str:
     """A clause with a capital and a full stop."""
     return f"{clause[0].upper()}{clause[1:]}."
+
+
+def titled(words_by_title: dict[str, str]) -> str:
+    """Facts as sentences, each after its title."""
+    return " ".join(f"{title}: {words}." for title, words in words_by_title.items() if words)
 
 
 def printable(text: str) -> str:
