@@ -132,7 +132,7 @@ def _calibrated_levels(trials: Sequence[tuple[QuantileForest, list[History]]], d
             true_levels += [np.interp(true, forest.edges, row) for true, row in zip(z, below, strict=True)]
             failed += [life.failed] * len(z)
             if life.failed:
-                over_truth.append(np.exp(forest.quantiles(x, candidates) - z[:, None]))
+                over_truth.append(np.exp(forest.quantiles(x[::5], candidates) - z[::5, None]))
     seen = ecdf(CensoredData.right_censored(true_levels, np.logical_not(failed))).cdf
     levels = np.interp(list(QUANTILES.values()), seen.probabilities, seen.quantiles, right=1).clip(1e-4, 1 - 1e-4)
     earned = np.vectorize(challenge_score)(1.0, np.concatenate(over_truth)).mean(axis=0)
