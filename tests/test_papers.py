@@ -11,9 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rul_nb as rul
-from rul_nb.evaluation.plus import PLUS, Life, running_logs, variant, wear_inputs
+from rul_nb.data.bearing import Channel
+from rul_nb.data.catalog import load_levels
+from rul_nb.estimators import SHIPPED_MODELS
+from rul_nb.evaluation.wear import Life, running_logs, variant, wear_inputs
 from rul_nb.features.windows import TRANSFORM_REACH
-from rul_nb.studies import comparison
 
 RESULTS = ROOT / "reports/results"
 
@@ -61,19 +63,45 @@ def test_plus_reads_the_age_only_where_the_label_counts_from_the_start(labels, c
     assert young.equals(old) != reads_age
 
 
-def test_the_trees_that_plus_is_compared_with_read_its_inputs():
+def test_the_trees_read_the_inputs_of_plus_and_can_be_saved(tmp_path):
     lives = failures("3_1", "3_3")
-    plus, trees = (
-        model.configured(labels="linear").shortened(2).fit(lives)
-        for model in (PLUS, comparison.MODELS["variant_trees"])
-    )
+    plus, trees = (rul.estimator(name, labels="linear").shortened(2).fit(lives) for name in ("dk_mamba_plus", "trees"))
     np.testing.assert_array_equal(trees.averages(trees.table(lives[0])), plus.transformed(plus.table(lives[0])))
+    trees.save(tmp_path / "trees.model")
+    assert rul.load_model(tmp_path / "trees.model").predict(lives[0]).equals(trees.predict(lives[0]))
 
 
-def test_no_bearing_that_shaped_plus_is_called_held_out():
+@pytest.mark.parametrize("labels", ["detected", "linear"])
+def test_a_plus_of_release_0_2_0_predicts_what_it_did(labels):
+    folder = ROOT / "tests/released/0.2.0"
+    expected = pd.read_csv(folder / "plus_expected.csv", index_col="row")[labels]
+    predicted = rul.load_model(folder / f"plus_{labels}.model").predict(*failures("2_7")).rul_fraction
+    np.testing.assert_allclose(predicted[expected.index], expected, atol=1e-5)
+
+
+def in_another_unit(life, factor):
+    return replace(life, channels=(Channel.of_levels("x", life.features()[["rms"]] * factor, "mm/s"),), hours=None)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_pretrained_model_needs_no_unit_and_no_clock():
+    model, life = rul.load_model("pretrained"), load_levels("xjtu_sy", "Bearing2_1")
+    predicted = model.predict(life).rul_fraction
+    assert predicted[:450].min() > 0.9 and predicted.iloc[-1] < 0.25  # its onset is at 453
+    for factor in (1e-3, 1e4):
+        np.testing.assert_allclose(model.predict(in_another_unit(life, factor)).rul_fraction, predicted, atol=1e-4)
+
+
+def test_the_pretrained_model_is_small_and_of_todays_design():
+    model = rul.load_model("pretrained")
+    today = rul.estimator("dk_mamba_plus", columns=model.columns, task=model.task, factory=model.factory)
+    assert model.settings() == today.settings() and SHIPPED_MODELS["pretrained"].stat().st_size < 1e6
+
+
+def test_no_bearing_that_shaped_a_design_is_called_held_out():
     metrics = pd.read_csv(RESULTS / "metrics.csv", low_memory=False).query("report == 'benchmark'")
-    held_out = metrics[metrics.protocol == "held_out"]
-    assert len(held_out) and not set(zip(held_out.dataset, held_out.bearing, strict=True)) & PLUS.tuned_on
+    ours = metrics[metrics.model.isin(["dk_mamba_plus", "trees"])]
+    assert len(ours) and "held_out" not in set(ours.protocol)
 
 
 def test_a_figure_of_one_seed_quotes_that_seed():

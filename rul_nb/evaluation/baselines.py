@@ -80,9 +80,12 @@ class _OnAverages(FractionEstimator):
     def averages(self, table: Floats) -> Floats:
         return with_averages(self.transformed(table), self.spans)
 
+    def examples(self, bearings: Sequence[Bearing]) -> tuple[Floats, Floats]:
+        return _examples(self, bearings, [self.averages(self.table(bearing)) for bearing in bearings])
+
     def _fitted(self, regressor: Any, bearings: Sequence[Bearing]) -> Any:
         start = time.perf_counter()
-        regressor.fit(*_examples(self, bearings, [self.averages(self.table(bearing)) for bearing in bearings]))
+        regressor.fit(*self.examples(bearings))
         self.record["seconds"] = time.perf_counter() - start
         return regressor
 
