@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['PROPOSED', 'RIVALS', 'VARIANTS', 'BASELINES', 'PLANS', 'REDUCED', 'on_imf_features', 'Plan', 'plans', 'splits',
-           'results', 'readings']
+           'results', 'diagnosis', 'readings']
 
 # %% ../../nbs/internals/studies/paper2.ipynb #932ff2f1
 from collections.abc import Sequence
@@ -91,6 +91,23 @@ def results(study: Study, dataset: str) -> Results:
         first += repeated.jobs({**networks, **BASELINES}, [held_out])
         second += repeated.jobs(networks, [retrained], leak=retrain_on_test)
     return run_jobs(first + second)
+
+# %% ../../nbs/internals/studies/paper2.ipynb #d36b9f84
+def diagnosis(study: Study, plan: Plan) -> pd.DataFrame:
+    """For each of the plan's bearings: the model's error, and which way its prediction and the RMS go. One seed."""
+    held_out, rows = splits(study, plan)[0], {}
+    both = replace(held_out, test=[*held_out.train, *held_out.test], protocol="scored_on_training")
+    curves = run_jobs(study.with_seeds(1).jobs(PROPOSED, [both])).curves
+    for bearing in both.test:
+        curve, rms = curves[curves.bearing == bearing.name], bearing.columns(["level_rms"]).level_rms
+        rows[bearing.name] = {
+            "Role": "training" if bearing in held_out.train else "held out",
+            "RMSE": ((curve.predicted - curve.truth) ** 2).mean() ** 0.5,
+            "Mean prediction": curve.predicted.mean(),
+            "Prediction with label": curve.predicted.corr(curve.truth, "spearman"),
+            "RMS with age": rms.corr(rms.index.to_series(), "spearman"),
+        }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("Bearing")
 
 # %% ../../nbs/internals/studies/paper2.ipynb #3ad43726
 def readings(study: Study, plan: Plan) -> pd.DataFrame:
