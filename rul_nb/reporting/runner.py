@@ -55,6 +55,7 @@ def run_notebook(source: Path, target: Path, parameters: dict[str, object]) -> N
             raise InputError(f"{source}: {error.evalue}") from None
         raise
     notebook.metadata.pop("papermill")
+    notebook.metadata.kernelspec.display_name = "Python 3 (ipykernel)"  # or Jupyter saves this when it opens the file
     for number, cell in enumerate(notebook.cells):
         cell.id, cell.metadata = f"cell-{number}", {"tags": cell.metadata["tags"]} if cell.metadata.get("tags") else {}
         if cell.cell_type == "markdown":  # the copy is a folder deeper than its source
