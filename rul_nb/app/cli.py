@@ -64,7 +64,7 @@ def _defect_options() -> ArgumentParser:
 def _verdict_options() -> ArgumentParser:
     parser = ArgumentParser(add_help=False)
     add = parser.add_argument_group("the verdict").add_argument
-    add("--model", help="for the remaining life: a file from `rul-nb train`, or builtin")
+    add("--model", help="for the life left: a file from `rul-nb train`, builtin (hours) or pretrained (share)")
     add("--alert", metavar="LEVEL", help="the level of an alert, in the files' unit or with a unit, such as '2 g'")
     add("--danger", metavar="LEVEL", help="the level of danger, likewise")
     add("--rise", type=number, metavar="FACTOR", help="the least lasting rise over normal that raises the alarm")

@@ -24,6 +24,7 @@ from ..data.columns import DAY_COUNTS, dates_of_numbers, dates_of_texts
 from ..data.names import plain
 from ..data.options import Options, number, spelling
 from ..data.tables import read_settings
+from ..estimators import SHIPPED_MODELS
 
 READING = [option.name for option in fields(Options)]
 DATES = ["since", "until", "accepted"]
@@ -87,7 +88,7 @@ def settings_by_point(
         if name in rows or not name:
             raise InputError(f"{where} has two rows for '{name}'" if name else f"{where} has a row with no name")
         rows[name] = {setting: cell for setting, cell in zip(table, cells, strict=True) if cell}
-        if rows[name].get("model", "builtin") != "builtin":
+        if rows[name].get("model", "builtin") not in SHIPPED_MODELS:
             rows[name]["model"] = str(folder / Path(rows[name]["model"]).expanduser())
     return rows, notes
 

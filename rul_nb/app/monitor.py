@@ -198,7 +198,7 @@ def predict(
 
     Args:
         bearing: A path, or anything else that `open_bearing` takes or returns.
-        model: A fitted estimator, its file, or "builtin", for the remaining life. Nothing else needs one.
+        model: A fitted estimator, its file, "builtin" or "pretrained", for the remaining life. Nothing else needs one.
         options: What the files may not say themselves.
         rpm: The shaft's speed, to name a defect. A column of speeds serves too.
         geometry: The number of rolling elements, their diameter, the pitch diameter, and perhaps the contact angle.
