@@ -56,3 +56,9 @@ def refusal(capsys):
         return printed.err.rstrip().rpartition("rul-nb: ")[2]
 
     return run
+
+
+def pytest_ignore_collect(collection_path, config):
+    """`-m gpu` imports no other test files, since a GPU machine may lack the packages that they need."""
+    if config.getoption("markexpr") == "gpu" and collection_path.match("test_*.py"):
+        return "mark.gpu" not in collection_path.read_text("utf-8") or None
