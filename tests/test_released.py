@@ -1,4 +1,4 @@
-"""What release 0.1.0 stored still opens and means the same, and the programs in its manual still run."""
+"""What earlier releases stored still opens and means the same, and the programs in their manuals still run."""
 
 import numpy as np
 import pandas as pd
@@ -6,6 +6,7 @@ import pytest
 from helpers import ROOT, simulated
 
 import rul_nb as rul
+from rul_nb.data.simulate import Machine
 from rul_nb.features.tables import in_float32, read_table
 
 FILES = ROOT / "tests/released"
@@ -41,6 +42,56 @@ def test_a_monitor_resumes_with_its_baseline():
     monitor = rul.Monitor.load(FILES / "healthy.monitor")
     states = [monitor.update(ROWS[hour], hour)["state"] for hour in range(60, 120)]
     assert set(states[:19]) == {"healthy"} and set(states[40:]) == {"degrading"}
+
+
+@pytest.mark.parametrize("path", ["empty.monitor", "0.2.0/empty.monitor"])
+def test_a_monitor_from_before_its_first_reading_takes_a_time(path):
+    assert rul.Monitor.load(FILES / path).update(ROWS[0], time_h=3)["snapshot"] == 1
+
+
+SECOND = pd.read_csv(FILES / "0.2.0/expected.csv")
+
+
+def resumed(name, first, tmp_path):
+    rul.Monitor.load(FILES / f"0.2.0/{name}.monitor").save(tmp_path / "again")
+    monitor = rul.Monitor.load(tmp_path / "again")
+    return pd.DataFrame([monitor.update(ROWS[hour], hour) for hour in range(first, 120)], range(first, 120))
+
+
+@pytest.mark.parametrize(("name", "first"), [("learning", 10), ("healthy", 60)])
+def test_a_monitor_of_format_3_keeps_its_baseline(name, first, tmp_path):
+    rows = resumed(name, first, tmp_path)
+    assert rows.rms_baseline[first] == pytest.approx(SECOND.rms_baseline[first - 1], rel=0.01)
+    assert (
+        rows.snapshot[first] == first + 1
+        and not rows.alarm.loc[:80].any()
+        and set(rows.state.loc[100:]) == {"degrading"}
+    )
+
+
+@pytest.mark.parametrize(("name", "model"), [("alarmed", FILES / "0.2.0/waveforms.model"), ("builtin", "builtin")])
+def test_a_monitor_of_format_3_keeps_its_alarm_and_its_climb(name, model, tmp_path):
+    rows, whole = resumed(name, 105, tmp_path), rul.predict(ROWS, model, fs=25_600, interval="1h").table[105:]
+    assert set(rows.state) == {"degrading"} and set(rows.alarm) == {90}
+    assert rows.rms_baseline[105] == pytest.approx(SECOND.rms_baseline[105], rel=0.01)
+    assert 1 / 2 < np.median(rows.rul_h / whole.rul_h) < 2
+
+
+def test_a_forest_of_format_2_gives_about_the_hours_that_it_gave():
+    table = rul.predict(ROWS, FILES / "0.2.0/waveforms.model", fs=25_600, interval="1h").table
+    factors = np.exp(np.log(table.rul_h / SECOND.rul_h).abs()[20:])
+    assert factors.notna().all() and factors.median() < 1.1 and factors.max() < 3
+
+
+@pytest.mark.parametrize("name", ["speeds", "shifts"])
+def test_a_monitor_of_format_3_keeps_its_operating_states(name):
+    monitor, rows = rul.Monitor.load(FILES / f"0.2.0/{name}.monitor"), []
+    for row in Machine(20, 1.0, duty=((1.0, 16.0), (2.0, 8.0)), wear_from=10, wear=2.2, seed=1).log().itertuples():
+        time = pd.Timestamp("2025-02-05") + pd.Timedelta(hours=row.hours)
+        rows.append(
+            monitor.update({"x": row.rms, "y": row.rms / 2}, time=time, rpm=row.rpm if name == "speeds" else None)
+        )
+    assert {(row["state"], row["severity"]) for row in rows[:240]} == {("healthy", "ok")} and rows[-1]["alarm"]
 
 
 def test_a_damaged_name_in_a_model_is_noticed(tmp_path):

@@ -18,7 +18,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..base import store
-from ..base.arrays import Arrays, as_series, prefixed, under
+from ..base.arrays import Arrays, Floats, as_series, prefixed, under
 from ..base.errors import InputError
 from ..data.bearing import Bearing, Channel
 from ..data.publishers import USUAL_CHANNEL
@@ -26,10 +26,11 @@ from ..estimators import load_model, model_from_parts
 from ..evaluation.estimator import Estimator
 from ..monitor import rule
 from ..monitor.danger import reconcile
-from ..monitor.defects import DEFECTS, as_geometry
-from ..monitor.inputs import tracker_memory
+from ..monitor.defects import DEFECTS, Orders, as_orders
 from ..monitor.levels import LEVELS
-from ..monitor.watch import SENSOR_WORDS, Settings, Watched, memory_from_format_1, watch
+from ..monitor.migrations import monitor_memory
+from ..monitor.settings import Level, Settings, as_level, positive
+from ..monitor.watch import SENSOR_WORDS, Watched, at_least, watch
 
 HOURS = ["rul_h", "rul_low_h", "rul_high_h"]
 Date: TypeAlias = str | date | np.datetime64
@@ -47,7 +48,7 @@ _CATEGORIES = {name: pd.CategoricalDtype(list(words)) for name, words in _WORDS.
 _COLUMNS = (
     *("snapshot", "time_h", "health", "state", "rms", "rms_limit", "alarm", "time", "alarm_time", "severity"),
     *("channel", "level", "cause", "defect", "sensor", "danger_h", "danger_low_h", "danger_high_h", "pace_h"),
-    *("rms_baseline", "rms_danger"),
+    *("rms_baseline", "rms_alert", "rms_danger", "velocity_alert", "temperature"),
     *(f"{level}{part}" for level in LEVELS[1:] for part in ("", "_baseline", "_limit", "_danger")),
 )
 
@@ -104,22 +105,6 @@ def plain_row(row: pd.Series | dict[str, Any]) -> dict[str, Any]:
     return known | {"alarm": known["alarm"] or None}
 
 # %% ../../nbs/internals/app/live.ipynb #e669da9c
-def _positive(value: float | None, option: str) -> float | None:
-    try:
-        if value is None or 0 < float(value) < math.inf:
-            return None if value is None else float(value)
-    except (TypeError, ValueError):
-        pass
-    raise InputError(f"{option} takes a number above zero, not {value!r}")
-
-
-def _settings(alert: float | None, danger: float | None, rpm: float | None, geometry: Any) -> Settings:
-    alert, danger = _positive(alert, "--alert"), _positive(danger, "--danger")
-    if alert and danger and alert >= danger:
-        raise InputError(f"--alert {alert:g} must be lower than --danger {danger:g}")
-    return Settings(alert, danger, _positive(rpm, "--rpm"), None if geometry is None else as_geometry(geometry))
-
-
 def as_date(value: Date, option: str) -> np.datetime64:
     """A date as the bearing's dates are: in UTC if it names a time zone, and otherwise as written."""
     try:
@@ -129,6 +114,15 @@ def as_date(value: Date, option: str) -> np.datetime64:
     except (TypeError, ValueError):
         pass
     raise InputError(f"{option} takes a date such as 2025-03-31 or '2025-03-31 14:00', not {value!r}")
+
+
+def _as_option(value: Any) -> Any:
+    """A setting as JSON, in a form that `Monitor` takes."""
+    if isinstance(value, Level):
+        return f"{value.value!r} {value.unit}" if value.unit else value.value
+    if isinstance(value, Orders):
+        return astuple(value)
+    return str(value) if isinstance(value, np.datetime64) else value
 
 
 def _hours_between(earlier: np.datetime64, later: np.datetime64) -> float:
@@ -143,6 +137,18 @@ def _one_number(value: Any, name: str) -> Any:
     """A reading as an array of one number, which is NaN if the reading is missing."""
     missing = value is None or (isinstance(value, float | np.floating) and math.isnan(value))
     return np.array([math.nan]) if missing else as_series([value], name)
+
+# %% ../../nbs/internals/app/live.ipynb #80f0b8d5
+def _one_snapshot(named: Mapping[str, Any], unit: str | None, fs: float | None, when: dict[str, Any]) -> Bearing:
+    """The samples, or the levels, of each channel as a bearing."""
+    if not named:
+        raise InputError("the snapshot has no channel")
+    if any(np.ndim(values) for values in named.values()):
+        samples = {str(name): as_series(values) for name, values in named.items()}
+        return Bearing("the snapshot", tuple(Channel(name, unit, fs) for name in samples), [samples], _samples, **when)
+    levels = {str(name): pd.DataFrame({"rms": _one_number(level, "the RMS")}) for name, level in named.items()}
+    channels = tuple(Channel.of_levels(name, table, unit) for name, table in levels.items())
+    return Bearing("the snapshot", channels, range(1), **when)
 
 # %% ../../nbs/internals/app/live.ipynb #f587e62e
 def _follow_model(model: Estimator, snapshots: Bearing, memory: Arrays) -> tuple[pd.DataFrame, Arrays]:
@@ -167,17 +173,23 @@ def _follow_model(model: Estimator, snapshots: Bearing, memory: Arrays) -> tuple
     least = np.nan_to_num(values[:, :, 0], nan=np.inf).argmin(axis=0)  # the first column is the prediction itself
     return pd.DataFrame(values[least, np.arange(len(snapshots))], columns=tables[0].columns), remembered
 
+# %% ../../nbs/internals/app/live.ipynb #a7afb91c
+def _agree(columns: Arrays, wait_h: Floats | None) -> None:
+    """Make the forecasts and the severity agree. A likely miss of the planned stop is at least `watch`."""
+    columns |= reconcile(columns, columns["severity"] == rule.DANGER, wait_h)
+    if wait_h is not None:
+        at_least(columns, rule.WATCH * ((columns["p_until"] < 0.5) & (wait_h > 0)), rule.FORECAST)
+
 # %% ../../nbs/internals/app/live.ipynb #4f00ee0e
 class Monitor:
-    """Follows one bearing live, in bounded memory. Its rows are those of `predict`.
+    """Follows one bearing live. Its rows are those of `predict`.
 
     Args:
         model: Any fitted built-in estimator, its file, or "builtin". The alarm needs none.
         fs: The snapshots' sampling rate.
         unit: "g" or "mm/s", if the values are in one of these. Velocities in mm/s are held to ISO 20816's zones.
-        rpm: The shaft's speed, and `geometry` the bearing's, to name a defect. See `predict`.
-        alert: The RMS from which the severity is `alert`, and `danger` likewise.
-        until: A date, for `p_until`.
+        rpm: The shaft's speed, to name a defect with `geometry` or `orders`.
+        alert: As for `predict`. So are `danger`, `rise`, `running_above`, `accepted` and `until`.
 
     Example:
         >>> monitor = rul.Monitor(fs=25_600)
@@ -195,8 +207,12 @@ class Monitor:
         unit: str | None = None,
         rpm: float | None = None,
         geometry: Any = None,
-        alert: float | None = None,
-        danger: float | None = None,
+        orders: Any = None,
+        alert: float | str | None = None,
+        danger: float | str | None = None,
+        rise: float | None = None,
+        running_above: float | str | None = None,
+        accepted: Date | None = None,
         until: Date | None = None,
     ) -> None:
         self.model = load_model(model) if isinstance(model, str | Path) else model
@@ -204,7 +220,16 @@ class Monitor:
             raise InputError("a Monitor takes a built-in estimator or a Network; for any other, use predict")
         if unit not in (None, "g", "mm/s"):
             raise InputError(f"a Monitor's unit is 'g', 'mm/s' or None, not {unit!r}; the rise is judged in any unit")
-        self.fs, self.unit, self.settings = _positive(fs, "--fs"), unit, _settings(alert, danger, rpm, geometry)
+        self.fs, self.unit = positive(fs, "--fs"), unit
+        self.settings = Settings(
+            as_level(alert, "--alert"),
+            as_level(danger, "--danger"),
+            as_level(running_above, "--running-above"),
+            positive(rise, "--rise"),
+            positive(rpm, "--rpm"),
+            as_orders(geometry, orders),
+        )
+        self.accepted = None if accepted is None else as_date(accepted, "--accepted")
         self.until = None if until is None else as_date(until, "--until")
         self.alarm: Arrays = {}
         self.memory: Arrays = {}  # the model's
@@ -220,6 +245,7 @@ class Monitor:
         time: Date | None = None,
         rpm: float | None = None,
         load: float | None = None,
+        temperature: float | None = None,
     ) -> dict[str, Any]:
         """Take the next snapshot, and return its row of results.
 
@@ -227,28 +253,24 @@ class Monitor:
             snapshot: Its samples, or just its RMS, or a dictionary of either by channel. An RMS of NaN is a gap.
             time_h: Its time in hours, or `time` its date.
             rpm: The speed at that time, and `load` the load, if they vary.
+            temperature: That of the bearing, in degrees Celsius.
         """
-        named = snapshot if isinstance(snapshot, Mapping) else {(self.channels or ["1"])[0]: snapshot}
-        if not named:
-            raise InputError("the snapshot has no channel")
         dates = None if time is None else np.array([as_date(time, "time")])
         if time_h is None and dates is not None:
             time_h = 0.0 if self.start is None else self.span[0] + _hours_between(self.start, dates[0])
+        conditions = {"rpm": rpm, "load": load}
         when: dict[str, Any] = {
-            "hours": None if time_h is None else as_series([time_h], "time_h"),
-            "dates": dates,
-            "rpm": None if rpm is None else _one_number(rpm, "rpm"),
-            "load": None if load is None else _one_number(load, "load"),
+            name: _one_number(value, name) for name, value in conditions.items() if value is not None
         }
-        if any(np.ndim(values) for values in named.values()):
-            channels = tuple(Channel(str(name), self.unit, self.fs) for name in named)
-            samples = {str(name): as_series(values) for name, values in named.items()}
-            latest = Bearing("the snapshot", channels, [samples], _samples, **when)
-        else:
-            trends = {str(name): pd.DataFrame({"rms": _one_number(level, "the RMS")}) for name, level in named.items()}
-            channels = tuple(Channel(name, self.unit, tables={"trend": trend}) for name, trend in trends.items())
-            latest = Bearing("the snapshot", channels, range(1), **when)
-        return self.judge(latest)[0].row(0)
+        when |= {"hours": None if time_h is None else as_series([time_h], "time_h"), "dates": dates}
+        if temperature is not None:
+            when["temperatures"] = {"temperature": _one_number(temperature, "temperature")}
+        named = snapshot if isinstance(snapshot, Mapping) else {(self.channels or ["1"])[0]: snapshot}
+        return self.judge(_one_snapshot(named, self.unit, self.fs, when))[0].row(0)
+
+    def accept(self, date: Date) -> None:
+        """Take the level at this date as normal, and learn normal again from the first reading at or after it."""
+        self.accepted = as_date(date, "--accepted")
 
     def follow(self, snapshots: Bearing) -> pd.DataFrame:
         """Take many snapshots, and return their rows. If they are refused, the monitor stays as it was."""
@@ -259,29 +281,26 @@ class Monitor:
         snapshots = self._checked(snapshots)
         hours, dates, memory = snapshots.hours, snapshots.dates, self.memory
         span = self.span if hours is None else [float(self.span[0] if self.span else hours[0]), float(hours[-1])]
-        start, until_h = self.start, None
+        start = self.start
         if start is None and dates is not None and hours is not None:
             start = dates[0] - np.timedelta64(round(3.6e12 * (hours[0] - span[0])), "ns")
-        if self.until is not None:
-            if start is None:
-                raise InputError(f"--until needs the dates of the readings, and {snapshots.name} has none")
-            until_h = span[0] + _hours_between(start, self.until)
-        watched, alarm = watch(snapshots, self.alarm, self.settings)
+
+        def hour_of(date: np.datetime64 | None, option: str) -> float:
+            if date is not None and start is None:
+                raise InputError(f"{option} needs the dates of the readings, and {snapshots.name} has none")
+            return math.inf if date is None or start is None else span[0] + _hours_between(start, date) - 1e-9
+
+        until_h = hour_of(self.until, "--until")
+        watched, alarm = watch(snapshots, self.alarm, self.settings, hour_of(self.accepted, "--accepted"))
         rows = rows_of(snapshots, watched.columns, list(watched.channels))
         if self.model:
             aged = replace(snapshots, hours=None if hours is None else hours - span[0])
             predicted, memory = _follow_model(self.model, aged, memory)
             rows = rows.with_model(predicted)
         if hours is not None:
-            wait_h = None if until_h is None else until_h - hours
-            rows.columns.update(reconcile(rows.columns, rows.columns["severity"] == rule.DANGER, wait_h))
-        self.alarm, self.memory, self.span, self.start, self.channels = (
-            alarm,
-            memory,
-            span,
-            start,
-            list(watched.channels),
-        )
+            _agree(rows.columns, None if self.until is None else until_h - hours)
+        self.alarm, self.memory, self.span, self.start = alarm, memory, span, start
+        self.channels = list(watched.channels)
         return rows, watched
 
     def _checked(self, snapshots: Bearing) -> Bearing:
@@ -295,10 +314,8 @@ class Monitor:
             raise InputError(f"{name}: each time must be later than the one before")
         if self.alarm and bool(self.span) != (hours is not None):
             raise InputError(f"{name}: give a time with every snapshot, or with none")
-        if (self.settings.alert or self.settings.danger) and len({(c.unit, c.scale) for c in channels.values()}) > 1:
-            raise InputError(f"the channels of {name} differ in unit, so --alert and --danger need --channel")
-        if self.settings.geometry and snapshots.has_waveforms and not self.settings.rpm and snapshots.rpm is None:
-            raise InputError(f"{name}: naming a defect from --geometry needs the speed; say --rpm")
+        if self.settings.orders and snapshots.has_waveforms and not self.settings.rpm and snapshots.rpm is None:
+            raise InputError(f"{name}: naming a defect needs the speed; say --rpm")
         if max(len(self.channels), len(channels)) == 1 or not self.channels:
             return snapshots
         if set(channels) != set(self.channels):
@@ -311,29 +328,20 @@ class Monitor:
         """Write the monitor, with its settings and its model, to one file."""
         arrays = prefixed("alarm", self.alarm) | prefixed("memory", self.memory)
         arrays |= prefixed("model", self.model.state) if self.model else {}
-        settings = vars(self.settings) | {"unit": self.unit, "until": None if self.until is None else str(self.until)}
-        settings["geometry"] = self.settings.geometry and astuple(self.settings.geometry)
-        about: dict[str, Any] = {
-            "model": self.model and self.model.described(),
-            "fs": self.fs,
-            "span": self.span,
-            "settings": settings,
-        }
-        about |= {"start": None if self.start is None else str(self.start), "channels": self.channels}
+        settings = {name: _as_option(value) for name, value in vars(self.settings).items()}
+        settings |= {"unit": self.unit, "until": _as_option(self.until), "accepted": _as_option(self.accepted)}
+        about: dict[str, Any] = {"model": self.model and self.model.described(), "fs": self.fs, "span": self.span}
+        about |= {"settings": settings, "start": _as_option(self.start), "channels": self.channels}
         store.save(path, "monitor", arrays, about)
 
     @classmethod
     def load(cls, path: str | Path, **own_code: Any) -> "Monitor":
         """Resume a saved monitor. `own_code` is as for `load_model`."""
         arrays, about = store.load(path, "monitor")
-        if about["format"] == 1:  # one tracker served both the alarm and the model
-            alarm = memory_from_format_1(about["tracker"]["alarm"], arrays["healthy"], about["span"])
-            about["tracker"]["alarm"]["healthy"] = arrays["healthy"]
-            state, memory = arrays, tracker_memory(about["tracker"])
-        else:
-            state, alarm, memory = (under(prefix, arrays) for prefix in ("model", "alarm", "memory"))
+        state = arrays if about["format"] == 1 else under("model", arrays)
         model = about["model"] and model_from_parts(state, about["model"], **own_code)
         monitor = cls(model, about["fs"], **about.get("settings", {}))
+        alarm, memory = monitor_memory(arrays, about, monitor.settings, Channel("", monitor.unit, monitor.fs))
         monitor.alarm, monitor.memory, monitor.span = alarm, memory if monitor.model else {}, about["span"]
         monitor.start = np.datetime64(about["start"]) if about.get("start") else None
         monitor.channels = about.get("channels", [])

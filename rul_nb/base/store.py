@@ -22,7 +22,7 @@ from .arrays import Arrays
 from .errors import InputError
 from .files import atomic
 
-FORMATS = {"model": 2, "monitor": 3}
+FORMATS = {"model": 3, "monitor": 4}
 
 # %% ../../nbs/internals/base/store.ipynb #bb5a7d14
 def _checksum(arrays: Arrays, about: str, version: int) -> str:

@@ -34,8 +34,9 @@ from rul_nb.monitor.danger import (
     record_text,
 )
 from .growth import follow_growth, is_degrading
-from .inputs import CONDITIONS, follow_inputs, follow_recipe_1
+from .inputs import CONDITIONS, follow_inputs
 from .levels import LEVELS
+from .migrations import follow_recipe_1
 from .quantile_forest import QuantileForest, grow_forest
 from .watch import watch
 

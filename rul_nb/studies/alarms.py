@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..base.arrays import Flags, Floats
+from ..data.catalog import public_levels
 from ..data.simulate import MACHINE_KINDS, WEAR_KINDS, Machine, Simulation, random_machine
 from ..monitor import rule
 from ..monitor.levels import LEVELS, SENSOR_FAULTS
@@ -21,7 +22,7 @@ from .onsets import bearings_at_hand
 from .study import Study
 
 # %% ../../nbs/internals/studies/alarms.ipynb #6f5b7752
-def three_sigma(levels: Floats, learning: int = rule.LEARNING_READINGS) -> Flags:
+def three_sigma(levels: Floats, learning: int = 20) -> Flags:
     """Whether the causal RMS 3-sigma rule is in alarm at each snapshot."""
     first = levels[:learning]
     return np.asarray((levels > first.mean() + 3 * first.std()) & (np.arange(len(levels)) >= learning))
@@ -38,18 +39,18 @@ def lead_scores(alarmed: Flags, hours: Floats, onset: int | None) -> dict[str, f
 
 
 def public_scores(study: Study, waveforms: bool) -> pd.DataFrame:
-    """Each rule's `lead_scores` on each bearing at hand. With `waveforms`, also those of all levels together."""
-    rows = []
-    for dataset, name in bearings_at_hand(study):
-        bearing = study.bearing(dataset, name)
-        rms, hours = bearing.features("bands").level_rms.to_numpy(float), bearing.age()
-        rules = {"monitor": rule.follow_alarm(rms, hours)[0]["alarm"] > 0, "rms_3_sigma": three_sigma(rms)}
+    """Each rule's `lead_scores` on each public bearing. With `waveforms`, also those of all levels together."""
+    rows, with_onsets = [], bearings_at_hand(study)
+    for levels in public_levels():
+        key, rms = (levels.dataset, levels.name), levels.features().rms.to_numpy(float)
+        rules = {"monitor": watch(levels)[0].columns["alarm"] > 0, "rms_3_sigma": three_sigma(rms)}
         rules["rms_3_sigma_latched"] = np.logical_or.accumulate(rules["rms_3_sigma"])
-        if waveforms and bearing.has_waveforms:
+        if waveforms and key in with_onsets and (bearing := study.bearing(*key)).has_waveforms:
             rules["monitor_waveforms"] = watch(bearing.channel(bearing.channels[0].name))[0].columns["alarm"] > 0
-        onset = study.onset(dataset, name, "detected")
+        onset = study.onset(*key, "detected") if key in with_onsets else None
         rows += [
-            {"dataset": dataset, "bearing": name, "model": model} | lead_scores(alarmed, hours, onset)
+            {"dataset": levels.dataset, "bearing": levels.name, "model": model}
+            | lead_scores(alarmed, levels.age(), onset)
             for model, alarmed in rules.items()
         ]
     return pd.DataFrame(rows)
@@ -58,17 +59,18 @@ def public_scores(study: Study, waveforms: bool) -> pd.DataFrame:
 def machine_scores(machine: Machine) -> dict[str, float]:
     """A sound machine's share of time in alarm; or whether a worn one ends in alarm, and from what wear on."""
     log = machine.log()
-    rows, _ = rule.follow_alarm(log.rms, log.hours, rpm=log.rpm if machine.speed_logged else None)
+    severity = rule.follow_alarm(log.rms, log.hours, rpm=log.rpm if machine.speed_logged else None)[0]["severity"]
     if machine.wear_from is None:
         judged = log.hours.to_numpy() > max(5 * 24, 2 * sum(hours for _, hours in machine.duty))
-        alarmed = rows["alarm"][judged] > 0
+        alarmed = severity[judged] >= rule.ALERT
         return {
             "any_alarm": alarmed.any(),
             "in_alarm": alarmed.mean(),
-            "in_watch": np.mean(rows["severity"][judged] == rule.WATCH),
+            "in_watch": np.mean(severity[judged] == rule.WATCH),
         }
-    alarm = rows["alarm"][-1]
-    return {"found": alarm > 0, "wear_at_alarm": log.wear[alarm - 1] if alarm else np.nan}
+    alarm = lead_scores(severity >= rule.ALERT, log.hours.to_numpy(), None)["alarm"]
+    wear_at_alarm = log.wear[alarm - 1] if alarm > 0 else np.nan
+    return {"found": alarm > 0, "ends_ok": severity[-1] == rule.OK, "wear_at_alarm": wear_at_alarm}
 
 
 def simulated_scores(seeds: Iterable[int]) -> pd.DataFrame:
@@ -79,7 +81,7 @@ def simulated_scores(seeds: Iterable[int]) -> pd.DataFrame:
         for kind in MACHINE_KINDS
         for wear in (None, *WEAR_KINDS)
     ]
-    return pd.DataFrame(rows).astype({"any_alarm": float, "found": float})
+    return pd.DataFrame(rows).astype({"any_alarm": float, "found": float, "ends_ok": float})
 
 
 def random_pump(seed: int) -> Simulation:
@@ -100,13 +102,13 @@ def waveform_scores(seeds: Iterable[int]) -> pd.DataFrame:
         cases = {"sound": pump, "early defect": replace(pump, onset=30, severity=12 * pump.noise)}
         for case, simulation in (cases | {fault: replace(pump, sensor_fault=fault) for fault in SENSOR_FAULTS}).items():
             columns = watch(simulation.life())[0].columns
-            rms_alone = rule.follow_alarm(columns["rms"], simulation.life().hours)[0]["alarm"]
+            rms_alone = rule.follow_alarm(columns["rms"], simulation.life().hours)[0]["risen"]
             rows.append(
                 {
                     "case": case,
                     "alarm": columns["alarm"][-1] > 0,
                     "alarm_by_envelope": columns["alarm"][-1] > 0 and LEVELS[columns["level"][-1]] == "envelope",
-                    "alarm_from_rms_alone": rms_alone[-1] > 0,
+                    "alarm_from_rms_alone": rms_alone[-1],
                     "fault_named": case in SENSOR_FAULTS and columns["sensor"][-1] == list(SENSOR_FAULTS).index(case),
                     "any_fault_named": (columns["sensor"] >= 0).any(),
                 }
