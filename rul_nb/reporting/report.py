@@ -91,8 +91,7 @@ def results_page(folder: Path) -> str:
     lines = [
         "# Results\n",
         f"Written by `./run_all.sh` under the profile {profiles}. Every number is in [metrics.csv](metrics.csv),",
-        "every table is also in LaTeX beside its CSV, and [records/](records) has the commit, versions, seeds and",
-        "device. A cell is the mean ± standard deviation over seeds.",
+        "and every table is also in LaTeX beside its CSV. A cell is the mean ± standard deviation over seeds.",
         "*Reproduced* means a mean RMSE within 10% of the paper's, or onsets within 3 snapshots.",
     ]
     rest = dict(items)
@@ -105,7 +104,9 @@ def results_page(folder: Path) -> str:
             *(_row(label, name, rest.pop(name, None)) for name, label in names.items()),
         ]
     lines += ["\n## Beyond the papers\n", *header, *(_row(f"`{name}`", name, item) for name, item in rest.items())]
-    lines += ["\n## Headline tables\n", headline(items), "\n## Data\n"]
+    records = (f"[{path.stem}](records/{path.name})" for path in sorted(folder.glob("records/*.json")))
+    lines += ["\n## Headline tables\n", headline(items), "\n## Records\n"]
+    lines += [f"Each report's record has its commit, versions, seeds and device: {', '.join(records)}.", "\n## Data\n"]
     return "\n".join([*lines, *(f"- {dataset.title}: {dataset.citation}" for dataset in DATASETS.values())]) + "\n"
 
 # %% ../../nbs/internals/reporting/report.ipynb #a22b8e6e
