@@ -91,6 +91,21 @@ def test_other_faults_are_no_bearing_defect(kind):
         assert named(noise() + IMPOSTORS[kind], stated_rpm, geometry).defect is None
 
 
+@pytest.mark.parametrize("every", [2, 3, 9])
+def test_uneven_strikes_are_named_but_a_slower_rhythms_harmonic_is_not(every):
+    numbers = np.arange(int(RATES["outer_race"]))
+    times = numbers / RATES["outer_race"]
+    assert named(noise() + ringing(times, np.where(numbers % every, 1, 2))).defect == "outer_race"
+    assert named(noise() + ringing(times[::every], 2)).defect in (None, "cage")
+
+
+def test_a_slight_swell_as_each_ball_passes_is_no_defect():
+    time = np.arange(8 * FS) / FS
+    swell = 1 + sum(0.08 * np.cos(2 * np.pi * order * RATES["outer_race"] * time) for order in (1, 2, 3))
+    diagnosis = named(swell * np.random.default_rng(0).standard_normal(len(time)))
+    assert diagnosis.defect is None and "slight swell" in str(diagnosis.notes)
+
+
 def test_a_drive_that_pulses_at_twice_the_mains_is_no_outer_race():
     diagnosis = named(noise() + strikes(100, slip=0), rpm=100 / RATES["outer_race"] * RPM)
     assert diagnosis.defect is None and "50 Hz mains" in str(diagnosis.notes)
