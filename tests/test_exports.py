@@ -69,6 +69,10 @@ def test_the_time_of_measuring_is_found_among_other_dates(others):
     assert is_clean(open_bearing(pd.DataFrame({**others, "time": WHEN, "rms": RMS})))
 
 
+def test_a_reading_is_measured_before_it_is_received():
+    assert is_clean(open_bearing(pd.DataFrame({"a": WHEN + pd.Timedelta("90s"), "b": WHEN, "rms": RMS})))
+
+
 def test_dates_that_disagree_are_asked_about_and_the_options_settle_it():
     frame = pd.DataFrame({"a": WHEN + pd.Timedelta("9D"), "b": WHEN, "rms": RMS, "rated rpm": 1500, "n1": 1480})
     with pytest.raises(InputError, match="--time"):
@@ -121,6 +125,10 @@ def test_quantities_of_several_machines_are_never_one_bearing():
     assert all(map(is_clean, split_table(both, ["asset"]).values()))
     with pytest.raises(InputError, match="--channel"):
         open_bearing(long_table().query("_field == 'temperature'"))
+
+
+def test_remarks_that_mention_vibration_are_no_quantities():
+    assert is_clean(open_bearing(table(kind=["axial check", *["route"] * 5] * 10, level=RMS)))
 
 
 def test_temperatures_are_the_bearings_own_in_celsius():

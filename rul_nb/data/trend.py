@@ -115,10 +115,12 @@ def _groups(labels: list[Ints]) -> list[Ints]:
 
 # %% ../../nbs/internals/data/trend.ipynb #2caa059f
 def _holds_quantities(name: str, texts: list[str]) -> bool:
-    kinds = {(role_of(text), unit_in(text)) for text in texts if text} if len(texts) <= 100 else set()
-    if {"vibration", "peak"} & (roles := {role for role, _ in kinds}):
-        return len(kinds) > 1 or not says(name, "identity")
-    return says(name, "quantity") and not roles <= {"unknown", "identity"}
+    kinds = [(role_of(text), unit_in(text)) for text in texts if text] if len(texts) <= 100 else []
+    known = [role for role, _ in kinds if role not in ("unknown", "identity", "remark")]
+    if says(name, "quantity"):
+        return bool(known)
+    differ = len(set(kinds) if says(name, "identity") else kinds) > 1
+    return differ and "vibration" in known and 2 * len(known) > len(kinds)
 
 
 def _spread_quantities(readings: Readings) -> None:
@@ -201,7 +203,7 @@ def _dated_columns(readings: Readings) -> tuple[list[str], Any]:
     days = [name for name in texts if name not in clocks]
     if readings.options.time:
         days = [name for name in days if readings.roles[name] == "time"] or days
-    most = max((len(texts[name]) for name in days), default=0)
+    most = 0 if clocks else max((len(texts[name]) for name in days), default=0)
     ranks = {name: (2 * len(texts[name]) < most, _rank(name)) for name in days}
     twins = [name for name in days if re.sub(r"( #|\.)\d+$", "", name) == days[0] or name.startswith("column ")]
     if len(twins) > 1 and not all(cells[name].equals(cells[twins[0]]) for name in twins):
@@ -211,7 +213,7 @@ def _dated_columns(readings: Readings) -> tuple[list[str], Any]:
             raise InputError(f"{readings.table.where} has a time column for each channel; choose one with --channel")
     best = [name for name in days if ranks[name] == min(ranks[day] for day in days)]
     clock = min(clocks, key=lambda name: readings.roles[name] != "time", default="")
-    return sorted(best, key=lambda name: -len(texts[name])), cells.get(clock)
+    return best, cells.get(clock)
 
 
 def _clock_seconds(cells: Any) -> Floats:
@@ -240,10 +242,10 @@ def _find_dates(readings: Readings, days: list[str], timed: list[str]) -> Dates 
     if days and not ((options.time_unit or options.time) and timed):
         for day in set(days) - set(readings.parsed):
             readings.parsed[day] = columns.dates_of_texts(table.columns[day], options.date_order, table.where)
-        dates, *others = (readings.parsed[day] for day in days)
-        if any(np.mean(np.abs(other - dates) > np.timedelta64(1, "D")) > 0.1 for other in others):
+        found, first = [readings.parsed[day] for day in days], readings.parsed[days[0]]
+        if any(np.mean(np.abs(dates - first) > np.timedelta64(1, "D")) > 0.1 for dates in found[1:]):
             raise InputError(f"{table.where}: which is the time of measuring? Say --time with one of {listed(days)}")
-        return dates
+        return max(found, key=lambda dates: np.count_nonzero(dates < first) - np.count_nonzero(dates > first))
     parts = {plain(name): values for name, values in readings.values.items() if plain(name) in ("year", "month", "day")}
     if len(parts) == 3:
         return np.asarray(pd.to_datetime(pd.DataFrame(parts), errors="coerce").to_numpy("datetime64[us]"))
@@ -359,7 +361,7 @@ def _merge_equal_times(readings: Readings, rows: Ints, order: Floats, levels: Fl
     count = np.isfinite(highest).any(axis=1).sum()
     if len(clashes) > (count / 2 if is_one_hour else max(1, 0.05 * count)):
         where = f"{readings.table.where}, {readings.table.at(rows[clashes[:1] + 1])}"
-        raise InputError(f"{where}: another row has the same time and another level; so have {len(clashes) - 1} more")
+        raise InputError(f"{where}: rows have the same time and different levels. Is --time another column?")
     if np.isfinite(levels).sum() > np.isfinite(highest).sum():
         repeats = readings.table.at(np.delete(rows, starts))
         notes.append(Routine(f"Rows that repeat a time are merged, keeping the higher level: {repeats}."))
