@@ -9,6 +9,7 @@ import pytest
 from helpers import wearing
 
 import rul_nb as rul
+from rul_nb.app.page import view_of
 from rul_nb.monitor.wording import duration_text
 
 START = np.datetime64("2025-01-01", "s")
@@ -67,3 +68,24 @@ def test_the_severity_a_week_ago_is_that_of_the_table():
         expected = severities[count - 8] if count > 7 else None
         assert rul.predict(log(levels[:count])).latest["severity_week_ago"] == expected
     assert rul.predict(pd.DataFrame({"rms": levels})).latest["severity_week_ago"] is None
+
+
+def test_a_model_that_expects_failure_before_the_stop_asks_for_an_inspection():
+    model = rul.train([log(wearing(100 + 10 * seed, seed, worn=40), "rms") for seed in range(4)])
+    now = rul.predict(log(wearing(50, 9, worn=0), "rms"), model, until="2026-01-01").latest
+    assert now["p_until"] < 0.2 and now["severity"] == now["severity_week_ago"] == "watch"
+    assert now["action"] == "Plan an inspection before the stop on 2026-01-01."
+
+
+def test_a_hot_bearing_has_its_temperature_as_the_reason_and_the_first_chart():
+    heat = np.r_[np.full(50, 48.0), np.linspace(55, 105, 10)] * wearing(60, 1, worn=0) ** 0.2
+    prediction = rul.predict(log(2 * wearing(60, worn=0)).assign(**{"temperature (°C)": heat.round(1)}))
+    assert f"temperature is {heat[-1]:.0f} °C" in prediction.finding.reason
+    assert view_of(prediction).sections[0].charts[0].title == "temperature (°C)"
+
+
+def test_the_option_that_the_verdict_names_settles_it():
+    table = log(np.repeat([1, 2], 200) * wearing(400, worn=0), "rms")
+    assert "--accepted" in rul.predict(table).verdict
+    settings = pd.DataFrame({"name": ["bearing 1"], "accepted": ["15.08.2025"]})
+    assert rul.fleet(table, settings=settings).severity == "ok"

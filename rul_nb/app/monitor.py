@@ -26,7 +26,8 @@ from ..evaluation.estimator import Estimator
 from ..monitor import rule
 from ..monitor.danger import danger_record
 from ..monitor.defects import cannot_resolve
-from ..monitor.watch import SENSOR_WORDS, Settings, Watched
+from ..monitor.settings import Settings
+from ..monitor.watch import SENSOR_WORDS, Watched
 from ..monitor.wording import date_text, duration_text, read_record, what_was_read, when
 
 # %% ../../nbs/internals/app/monitor.ipynb #55229871
@@ -57,8 +58,8 @@ class Prediction:
     @cached_property
     def finding(self) -> Finding:
         """What to do, why, and how long is left."""
-        alert = self.settings.limits(self.source.channels[0])[0]
-        return find(self.source, self.rows, self.watched, alert, self.until, self.is_silent)
+        channel = self.watched.channels[self.source.channels[0].name]
+        return find(self.source, self.rows, channel, self.until, self.is_silent)
 
     @property
     def verdict(self) -> str:
@@ -114,19 +115,21 @@ def why_no_defect(source: Bearing, settings: Settings) -> str:
     """Why no defect can be named, or an empty text if one can."""
     if not source.has_waveforms:
         return "that needs waveforms, and there are only levels"
-    if not settings.geometry:
+    if not settings.orders:
         return "that needs --rpm, and --geometry or --orders"
     speed = settings.rpm or (0.0 if source.rpm is None else float(np.nan_to_num(source.rpm).max()))
-    return (speed and source.fs and cannot_resolve(len(source[-1]), source.fs, speed, settings.geometry)) or ""
+    return (speed and source.fs and cannot_resolve(len(source[-1]), source.fs, speed, settings.orders)) or ""
 
 
 def _setting_notes(source: Bearing, monitor: Monitor) -> list[str]:
     """Why something that the user gave could not be used."""
     notes, settings = [], monitor.settings
-    if (settings.geometry or settings.rpm) and (reason := why_no_defect(source, settings)):
-        notes.append((str if settings.geometry else Routine)(f"No defect can be named: {reason}."))
+    if (settings.orders or settings.rpm) and (reason := why_no_defect(source, settings)):
+        notes.append((str if settings.orders else Routine)(f"No defect can be named: {reason}."))
     if monitor.until is not None and source.dates is not None and monitor.until <= source.dates[-1]:
         notes.append("The date of --until is not after the last reading, so p_until is no forecast.")
+    if monitor.accepted is not None and source.dates is not None and monitor.accepted > source.dates[-1]:
+        notes.append("The date of --accepted is after the last reading, so it takes effect from the next reading.")
     if source.hours is None:
         notes.append(
             "The time between snapshots is not known, so time_h and the time to the danger level are empty; "
@@ -219,16 +222,9 @@ def predict(
     """
     is_file = isinstance(model, str | Path)
     is_foreign = not (model is None or is_file or isinstance(model, Estimator))
-    new = {"orders": orders, "rise": rise, "running_above": running_above, "accepted": accepted}
-    monitor = Monitor(
-        None if is_foreign else model,
-        rpm=rpm,
-        geometry=geometry,
-        alert=alert,
-        danger=danger,
-        until=until,
-        **{name: value for name, value in new.items() if value is not None},
-    )
+    defect: dict[str, Any] = {"rpm": rpm, "geometry": geometry, "orders": orders}
+    limits: dict[str, Any] = {"alert": alert, "danger": danger, "rise": rise, "running_above": running_above}
+    monitor = Monitor(None if is_foreign else model, accepted=accepted, until=until, **defect, **limits)
     source = open_bearing(bearing, options, growing=True, **given)
     source = source if since is None else _from_date(source, since)
     rows, watched = monitor.judge(source)

@@ -18,13 +18,14 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from .charts import Axis, Chart, Mark, date_axis, hour_numbers, number_axis
 from .diagnosis import evidence_in_words, examination_notes
-from .finding import LEVEL_WORDS, Finding, level_unit, running_rows
+from .finding import LEVEL_WORDS, Finding, running_rows
 from .monitor import Prediction, why_no_defect
 from ..base.arrays import Floats
 from ..base.files import ASSETS, write_text
 from ..data.bearing import Bearing
 from ..monitor import defects
 from ..monitor.rule import SENSOR_FAULT, STOPPED
+from ..monitor.settings import level_unit
 from ..monitor.wording import date_text, duration_text, level_text, rise_text, when
 
 # %% ../../nbs/internals/app/page.ipynb #d4164f6e
@@ -78,9 +79,10 @@ def level_chart(prediction: Prediction, channel: str, level: str, first: int = 0
     """One watched level from row `first` on, with its limits, the present pace and the planned stop."""
     bearing, found = prediction.bearing.channel(channel), prediction.finding
     columns = {name: values[first:] for name, values in prediction.watched.channels[channel].items()}
-    alert = prediction.settings.limits(bearing.channels[0])[0] if level == "rms" else None
-    columns[f"{level}_alert"] = np.full(len(bearing) - first, alert or np.nan)
-    reading, unit = np.where(columns["state"] == STOPPED, np.nan, columns[level]), level_unit(bearing, level)
+    reading, unit = (
+        np.where(columns["state"] == STOPPED, np.nan, columns[level]),
+        level_unit(bearing.channels[0], level),
+    )
     lines = {part: columns[f"{level}_{part}"] for part in LINES}
     labels = {part: f"{LINES[part]} {level_text(_last(line), unit)}" for part, line in lines.items()}
     if _follows_the_duty(baseline := lines["baseline"]):
@@ -127,6 +129,11 @@ def _levels_section(prediction: Prediction, deciding: str) -> Section:
     if alarm and (recent := max(3 * (count - alarm), 30)) < count / 4:
         charts.insert(1, level_chart(prediction, channel, deciding, count - recent))
         charts[1].title += ", close up"
+    for name, celsius in prediction.bearing.temperatures.items():
+        places, timeline = _timeline(prediction.bearing)
+        heat = Chart(name, timeline, number_axis(0, 1.08 * np.fmax.reduce(np.r_[celsius, 1]), "°C"), places)
+        heat.line(celsius, "level")
+        charts.insert(0 if prediction.latest["cause"] == "heat" else len(charts), heat)
     how = "The baseline and the alarm limit are learned from the bearing's past. A lasting rise over it is an alarm."
     return Section("The levels", charts, how)
 
@@ -190,8 +197,8 @@ def _defect_section(prediction: Prediction, running: list[int], fs: float) -> Se
     source, settings, part = prediction.source, prediction.settings, prediction.latest["defect"]
     for index in running[: -defects.CONFIRMING_SNAPSHOTS - 1 : -1] if part else []:
         samples, rpm = source[index], settings.rpm or (0.0 if source.rpm is None else float(source.rpm[index]))
-        if settings.geometry and rpm > 0 and not defects.cannot_resolve(len(samples), fs, rpm, settings.geometry):
-            examination = defects.examine(samples, fs, rpm, settings.geometry)
+        if settings.orders and rpm > 0 and not defects.cannot_resolve(len(samples), fs, rpm, settings.orders):
+            examination = defects.examine(samples, fs, rpm, settings.orders)
             if defects.name_defect(examination.scores) == part:
                 break
     else:
