@@ -49,7 +49,7 @@ def test_the_top_says_what_to_do_since_when_and_how_long_is_left():
     assert f"Since {prediction.latest['alarm_time'][:10]}" in top and "Last reading 2025-03-25 23:00" in top
     assert "Time to the danger level at least" in top and re.search(r"until 2025-04-10 (under )?\d+%", top)
     assert "600 readings from 2025-03-01 to 2025-03-25 23:00" in rest and "Unit: mm/s" in rest and "Model: none" in rest
-    assert re.search(r"\d\d Mar", rest) and "Planned stop, 2025-04-10" in rest and "Alert level 4.5 mm/s" in rest
+    assert re.search(r"\d\d Mar", rest) and "Planned stop, 2025-04-10" in rest and "Alert level, now 4.5 mm/s" in rest
 
 
 def test_after_a_stop_it_gives_the_last_running_values():

@@ -70,7 +70,7 @@ def date_axis(first_h: float, last_h: float) -> Axis:
     for day, moment in zip(days, calendar.num2date(days), strict=True):
         is_new_day = step_days < 0.9 and f"{moment:%H%M%S}" == "000000"
         labels[24 * float(day)] = moment.strftime("%d %b" if is_new_day else pattern)
-    return Axis(first_h, last_h, labels, f"{start:%d %b %Y} to {end:%d %b %Y}")
+    return Axis(first_h, last_h, labels, " to ".join(dict.fromkeys([f"{start:%d %b %Y}", f"{end:%d %b %Y}"])))
 
 # %% ../../nbs/internals/app/charts.ipynb #238b9b1e
 @dataclass(frozen=True)

@@ -179,10 +179,10 @@ def _condition(now: Row) -> str:
 
 # %% ../../nbs/internals/app/finding.ipynb #95f84024
 REASONS = {
-    "high": "the {level} is {rise}, which later readings must confirm",
-    "drift": "the {level} has stayed above its baseline for a long time, and is {rise}",
+    "high": "the {level} has been high, which later readings must confirm. It is now {rise}",
+    "drift": "the {level} has stayed above its baseline for a long time. It is now {rise}",
     "start": "the earlier, lower levels were taken for a standstill",
-    "rise": "the {level} has risen, and is {rise}",
+    "rise": "the {level} has risen. It is now {rise}",
     "defect": "the impacts of a bearing defect are seen",
     "heat": "the temperature is {temperature}",
     "forecast": "the forecast ends before the planned stop",

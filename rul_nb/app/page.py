@@ -84,7 +84,7 @@ def level_chart(prediction: Prediction, channel: str, level: str, first: int = 0
         level_unit(bearing.channels[0], level),
     )
     lines = {part: columns[f"{level}_{part}"] for part in LINES}
-    labels = {part: f"{LINES[part]} {level_text(_last(line), unit)}" for part, line in lines.items()}
+    labels = {part: f"{LINES[part]}, now {level_text(_last(line), unit)}" for part, line in lines.items()}
     if _follows_the_duty(baseline := lines["baseline"]):
         reading, lines = reading / baseline, {part: line / baseline for part, line in lines.items()}
         unit = "times the baseline at its speed and load"
@@ -105,6 +105,8 @@ def level_chart(prediction: Prediction, channel: str, level: str, first: int = 0
             chart.marks.append(Mark(f"{part}-line", f"{labels[part]}, above this chart", ""))
         else:
             chart.line(np.where(line > up.high, np.nan, line), f"{part}-line", labels[part])
+    if not np.isnan(reading[-1]):
+        chart.segment(places[[-1, -1]], reading[[-1, -1]], "newest", "")
     if decides and pace_h:
         ahead = np.linspace(0, min(pace_h, timeline.high - places[-1]), 12)
         pace = np.interp(ahead, [0, pace_h], [_last(reading, 5), _last(lines["danger"])])
