@@ -173,7 +173,9 @@ def fit_regression(examples: pd.DataFrame, inputs: Callable[[Growth], Floats]) -
     for group in np.unique(groups):
         rest = groups != group
         errors[~rest] = target[~rest] - _on_line(_median_line(x[:, rest], target[rest], weights[rest]), x[:, ~rest])
-    spread = _least_squares(doubt, np.log(np.abs(errors) + 0.03), weights)  # an error may be exactly 0
+    spread = np.zeros(2)
+    for _ in range(20):  # Fisher scoring, until sigma is the mean absolute error
+        spread += _least_squares(doubt, np.abs(errors) / np.exp(_on_line(spread, doubt)) - 1, weights) / 2
     scaled = weighted_quantiles(errors / np.exp(_on_line(spread, doubt)), weights, CHANCES)
     return Regression(_median_line(x, target, weights), spread, scaled)
 

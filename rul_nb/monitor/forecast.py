@@ -38,7 +38,7 @@ from .inputs import CONDITIONS, follow_inputs
 from .levels import LEVELS
 from .migrations import follow_recipe_1
 from .quantile_forest import QuantileForest, grow_forest
-from .watch import watch
+from .watch import Watched, watch
 
 FEWEST_TO_FIT = 3  # failures: one to score, one to calibrate on, and one to grow a forest
 FEATURE_RECIPE = 2  # raised when the levels or the inputs change; a test holds them to it
@@ -325,13 +325,18 @@ class Degradation(HoursEstimator):
         return Regression(np.pad(self.state["line"], (0, 2)), np.zeros(2), self.state["errors"][[9, 99, 189]])
 
     def follow(self, snapshots: Bearing, memory: Arrays) -> tuple[pd.DataFrame, Arrays]:
-        regression, age, (watched, memory) = self._regression(), snapshots.age(), watch(snapshots, memory)
-        deciding, hours = watched.columns, np.full((3, len(age)), np.nan)
+        watched, memory = watch(snapshots, memory)
+        table, grown = self.follow_watched(snapshots.age(), watched, memory)
+        return table, memory | grown
+
+    def follow_watched(self, age: Floats, watched: Watched, memory: Arrays) -> tuple[pd.DataFrame, Arrays]:
+        """`follow`, from the findings of a monitor's own alarm, so that the user's settings apply to it too."""
+        regression, deciding, hours, grown = self._regression(), watched.columns, np.full((3, len(age)), np.nan), {}
         for number, channel in enumerate(watched.channels.values()):
             for level in (level for level in LEVELS if level in channel):
                 key, rise = f"{number}.{level}.growth", np.log(channel[level] / channel[f"{level}_baseline"])
                 decides = (deciding["channel"] == number) & (deciding["level"] == LEVELS.index(level))
                 growth, kept = follow_growth(age, rise, 0.0, is_degrading(deciding) & decides, under(key, memory))
                 hours = np.where(decides, regression.time_left(growth, failure_inputs), hours)
-                memory |= prefixed(key, kept)
-        return pd.DataFrame(TimeLeft(*hours).columns("rul")), memory
+                grown |= prefixed(key, kept)
+        return pd.DataFrame(TimeLeft(*hours).columns("rul")), grown

@@ -9,6 +9,7 @@ __all__ = ['RUNG', 'RUNGS', 'HELD', 'TOTALS', 'SHARES', 'follow_growth', 'is_deg
 import numpy as np
 
 from ..base.arrays import Arrays, Flags, Floats, Ints
+from .log import held, previous, with_past
 from .rule import DEGRADING, follow_alarm
 
 RUNG, RUNGS = 0.01, 800
@@ -82,18 +83,6 @@ def _ruler(start: Floats, now: Floats) -> Arrays:
     }
 
 # %% ../../nbs/internals/monitor/growth.ipynb #3237d8b2
-def _no_memory() -> Arrays:
-    return {
-        "hours": np.full(1, np.inf),
-        "readings": np.zeros(4),  # the last that counted
-        "peak": np.zeros(1),
-        "danger": np.zeros(1),
-        "healthy_at": np.zeros(1),
-        "totals": np.zeros(len(TOTALS)),
-        "ladder": np.zeros((RUNGS, len(TOTALS))),
-    }
-
-
 def follow_growth(
     hours: Floats, rise: Floats, danger_rise: Floats | float, degrading: Flags, memory: Arrays | None = None
 ) -> tuple[Arrays, Arrays]:
@@ -101,35 +90,30 @@ def follow_growth(
 
     They are NaN unless `degrading`. A rise of NaN marks a reading that does not count, and changes nothing.
     """
-    memory, counts = memory or _no_memory(), np.isfinite(rise)
-    steps_h = np.maximum(hours - np.append(memory["hours"], hours[:-1]), 0.0)[counts]
+    start = {"readings": np.zeros(4), "peak": np.zeros(1), "totals": np.zeros(len(TOTALS))}
+    memory, counts = start | {"ladder": np.zeros((RUNGS, len(TOTALS)))} | (memory or {}), np.isfinite(rise)
+    steps_h = np.maximum(hours - previous(np.asarray(hours, float), memory, "hours", np.inf), 0.0)[counts]
     # These have a place for each reading that counts, after one for the last of the earlier call.
-    readings = np.append(memory["readings"], rise[counts])
-    present = _present_rise(readings)
-    peak = np.append(memory["peak"], _peaks(present[1:], memory["peak"][0]))
-    danger = np.append(memory["danger"], np.where(counts, danger_rise, 0.0)[counts])
-    totals, crossings = _totals(memory["totals"], steps_h, present), _crossings(peak)
-    healthy_at = np.maximum.accumulate(np.append(memory["healthy_at"], totals[1:, 0] * ~degrading[counts]))
+    present = _present_rise(with_past(rise[counts], memory, "readings", keep=4))
+    peak = with_past(_peaks(present[1:], memory["peak"][0]), memory, "peak", keep=1)
+    totals, crossings, places = _totals(memory["totals"], steps_h, present), _crossings(peak), np.cumsum(counts)
+    healthy_at = held(totals[1:, 0][~degrading[counts]], counts & ~degrading, memory, "healthy_at", 0.0)
+    danger = held(np.where(counts, danger_rise, 0.0)[counts], counts, memory, "danger", 0.0)
 
-    places = np.cumsum(counts)
     rows = np.flatnonzero(degrading & (peak[places] > 0))
     at = places[rows]
-    rungs = (np.outer(list(SHARES.values()), peak[at]) / RUNG).astype(int)
+    now, rungs = totals[at], (np.outer(list(SHARES.values()), peak[at]) / RUNG).astype(int)
     starts = dict(zip(SHARES, _on_rungs(memory["ladder"], totals, crossings, rungs, at), strict=True))
-    now = totals[at]
     with np.errstate(invalid="ignore", divide="ignore"):
-        found = {name: now[:, 0] - start[:, 0] for name, start in starts.items()} | _ruler(starts["half_h"], now)
-    found |= {"peak": peak[at], "danger": danger[at], "alarm_h": now[:, 0] - healthy_at[at]}
+        found = {name: now[:, 0] - then[:, 0] for name, then in starts.items()} | _ruler(starts["half_h"], now)
+    found |= {"peak": peak[at], "danger": danger[rows], "alarm_h": now[:, 0] - healthy_at[rows]}
     table = np.full((len(found), len(hours)), np.nan)
     table[:, rows] = np.where(found["last_tenth_h"] > 0, list(found.values()), np.nan)
 
     latest = np.full(RUNGS, -1)
     np.maximum.at(latest, *crossings)
     ladder = np.where(latest[:, None] < 0, memory["ladder"], totals[latest])
-    last = {"hours": hours, "peak": peak, "danger": danger, "healthy_at": healthy_at}
-    kept = {name: np.array(values[-1:], float) for name, values in last.items()}
-    kept |= {"readings": readings[-4:].copy(), "totals": totals[-1].copy(), "ladder": ladder}
-    return dict(zip(found, table, strict=True)), kept
+    return dict(zip(found, table, strict=True)), memory | {"totals": totals[-1].copy(), "ladder": ladder}
 
 
 def is_degrading(alarm: Arrays) -> Flags:
