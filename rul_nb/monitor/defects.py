@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['DEFECT_WORDS', 'DEFECTS', 'POINTS_PER_LINE', 'HARMONICS', 'SPEED_TOLERANCE', 'SLIP_TOLERANCE', 'VISIBLE',
            'CLEAR_SCORE', 'LEAST_DEPTH', 'LEAST_TURNS', 'ENOUGH_TURNS', 'PIECE_TURNS', 'CONFIRMING_SNAPSHOTS',
-           'HELD_SNAPSHOTS', 'Orders', 'orders_of', 'as_orders', 'Geometry', 'as_geometry', 'amplitude_spectrum',
-           'Band', 'listening_bands', 'squared_envelopes', 'over_floor', 'Spectra', 'envelope_spectra', 'at_harmonics',
-           'family_scores', 'strongest_families', 'shaft_line', 'measured_rpm', 'machine_cause', 'stronger_family',
-           'other_speed', 'Evidence', 'Examination', 'weigh', 'examine', 'name_defect', 'cannot_resolve',
-           'defect_scores', 'DefectScores', 'bearing_defect_scores', 'confirm_defects']
+           'HELD_SNAPSHOTS', 'Orders', 'orders_of', 'as_orders', 'amplitude_spectrum', 'Band', 'listening_bands',
+           'squared_envelopes', 'over_floor', 'Spectra', 'envelope_spectra', 'at_harmonics', 'family_scores',
+           'strongest_families', 'shaft_line', 'measured_rpm', 'machine_cause', 'stronger_family', 'other_speed',
+           'Evidence', 'Examination', 'weigh', 'examine', 'name_defect', 'cannot_resolve', 'defect_scores',
+           'DefectScores', 'bearing_defect_scores', 'confirm_defects']
 
 # %% ../../nbs/15_defects.ipynb #30ab5024
 import math
@@ -85,9 +85,7 @@ def as_orders(geometry: Any = None, orders: Any = None) -> Orders | None:
     """The orders that a `geometry=` or an `orders=` argument gives. Each is a few numbers, or one text of them."""
     if geometry is not None and orders is not None:
         raise InputError("say either --geometry or --orders, not both")
-    given, build, advice = (
-        (geometry, orders_of, _GEOMETRY_HELP) if orders is None else (orders, _listed_orders, _ORDERS_HELP)
-    )
+    given, build = (geometry, orders_of) if orders is None else (orders, _listed_orders)
     if given is None or isinstance(given, Orders):
         return given
     try:
@@ -96,37 +94,7 @@ def as_orders(geometry: Any = None, orders: Any = None) -> Orders | None:
             return build(*(float(word.replace(",", ".")) for word in words))
         return build(*map(float, given))
     except (TypeError, ValueError):
-        raise InputError(f"{advice}; not {given!r}") from None
-
-# %% ../../nbs/15_defects.ipynb #c6453b95
-@dataclass(frozen=True)
-class Geometry:
-    """A bearing's dimensions."""
-
-    elements: float
-    element_diameter: float
-    pitch_diameter: float
-    contact_angle: float = 0.0
-
-    def __post_init__(self) -> None:
-        self.fault_frequencies(60)
-
-    def fault_frequencies(self, rpm: float) -> dict[str, float]:
-        """The rate in Hz at which a defect of each part is struck."""
-        return orders_of(*vars(self).values()).fault_frequencies(rpm)
-
-
-def as_geometry(geometry: Any) -> Any:
-    """A geometry from its three or four numbers."""
-    if isinstance(geometry, Geometry):
-        return geometry
-    as_orders(geometry)
-    words = (
-        re.split(r",?\s+|\s*;\s*" if re.search(r"[\s;]", geometry.strip()) else ",", geometry.strip())
-        if isinstance(geometry, str)
-        else geometry
-    )
-    return Geometry(*(float(str(word).replace(",", ".")) for word in words))
+        raise InputError(f"{_GEOMETRY_HELP if orders is None else _ORDERS_HELP}; not {given!r}") from None
 
 # %% ../../nbs/15_defects.ipynb #8e3ef292
 POINTS_PER_LINE = 4  # a recording of T seconds has a line every 1 / T Hz; we interpolate between them
@@ -308,9 +276,8 @@ def machine_cause(spectra: Spectra, rate_hz: float, shaft_hz: float) -> str:
         return f"{rate_hz / shaft_hz:.0f} times the shaft's speed, as from vanes, gears, misalignment or looseness"
     for mains_hz in (50, 60):
         cycles = round(rate_hz / mains_hz)
-        if cycles in (1, 2, 3, 4, 6) and abs(rate_hz - cycles * mains_hz) < max(
-            0.002 * rate_hz, 0.1 * spectra.resolution_hz
-        ):
+        tolerance_hz = max(0.002 * rate_hz, 0.1 * spectra.resolution_hz)
+        if cycles in (1, 2, 3, 4, 6) and abs(rate_hz - cycles * mains_hz) < tolerance_hz:
             return f"a multiple of {mains_hz} Hz mains"
     return ""
 
@@ -483,7 +450,7 @@ def bearing_defect_scores(bearing: Bearing, rpm: ArrayLike, orders: Orders, chan
 
 # %% ../../nbs/15_defects.ipynb #7d10a339
 def confirm_defects(scores: Floats, recent: Floats | None = None) -> tuple[list[str | None], Floats]:
-    """The defect that stands at each snapshot, and the `recent` scores to pass with the snapshots that follow.
+    """The defect that is named at each snapshot, and the `recent` scores to pass with the snapshots that follow.
 
     A row of NaN, as for a machine that stands still, changes nothing.
     """
@@ -497,6 +464,5 @@ def confirm_defects(scores: Floats, recent: Floats | None = None) -> tuple[list[
         name = name_defect(window[(len(window) - 1) // 2])  # what more than half of them reach
         confirmed_at = end if name else confirmed_at
         names.append(name or (names[-1] if end - confirmed_at <= HELD_SNAPSHOTS else None))
-    return [names[count] for count in len(earlier) + np.cumsum(known)], history[
-        -CONFIRMING_SNAPSHOTS - HELD_SNAPSHOTS :
-    ]
+    remembered = CONFIRMING_SNAPSHOTS + HELD_SNAPSHOTS
+    return [names[count] for count in len(earlier) + np.cumsum(known)], history[-remembered:]
