@@ -134,6 +134,9 @@ def test_ims_test_3_runs_once_it_is_there(data, monkeypatch):
     for name in suites.ims_bearings(3):
         monkeypatch.setitem(publishers.IMS_LIVES, name, 150)
     monkeypatch.setattr("rul_nb.studies.study.published_onsets", lambda _: dict.fromkeys(publishers.IMS_LIVES, 135))
+    monkeypatch.setattr(
+        paper1, "ims_splits", lambda study, test, labels: suites.ims_splits(study, test, labels) * (test == 3)
+    )
     metrics = paper1.ims_results(SMALL).metrics.query(
         "split == 'ims_test3' and model == 'dk_mamba' and metric == 'rmse'"
     )
