@@ -318,9 +318,9 @@ def test_gaps_are_noted_and_units_are_kept_or_converted():
     )
     bearing = open_bearing(frame.assign(**{"Speed (Hz)": 25}))
     velocity, acceleration = bearing.channels
-    assert len(bearing) == 147 and np.isnan(velocity.tables["trend"].rms[3]) and (bearing.rpm == 1500).all()
-    assert (velocity.unit, velocity.scale, velocity.tables["trend"].rms[0]) == ("mm/s", 25.4, 25.4 * RMS[0])
-    assert (acceleration.unit, acceleration.tables["trend"].rms[0]) == ("m/s2", RMS[0])
+    assert len(bearing) == 147 and np.isnan(velocity.levels.rms[3]) and (bearing.rpm == 1500).all()
+    assert (velocity.unit, velocity.scale, velocity.levels.rms[0]) == ("mm/s", 25.4, 25.4 * RMS[0])
+    assert (acceleration.unit, acceleration.levels.rms[0]) == ("m/s2", RMS[0])
     assert all(words in " ".join(bearing.notes) for words in ("'Bad Input'", "Left out z", "newest 1 of the rows"))
 
 
@@ -349,7 +349,7 @@ def test_a_long_table_is_split_and_a_bad_point_stops_no_other(tmp_path):
 
 def test_settings_are_text_cells(tmp_path):
     (tmp_path / "s.csv").write_text("Limits;\nname;danger;\nLüfter;7,1;\n007;;\n", "cp1252")
-    assert read_settings(tmp_path / "s.csv").to_dict("list") == {"name": ["Lüfter", "007"], "danger": ["7.1", ""]}
+    assert read_settings(tmp_path / "s.csv").to_dict("list") == {"name": ["Lüfter", "007"], "danger": ["7,1", ""]}
 
 
 def test_a_workbooks_table_is_found_or_asked_for(tmp_path):

@@ -211,9 +211,8 @@ def list_snapshots(folder: Path, options: Options) -> Listing:
     strays = sorted(set(everything) - set(names))
     if dates is not None and not options.pattern:
         _check_strays(folder, strays, names[-1], dates.max(), options)
-    notes: list[str] = (
-        [Routine(f"Left out {len(strays):,} other files or folders: {listed(strays, 5)}.")] if strays else []
-    )
+    left_out = Routine(f"Left out {len(strays):,} other files or folders: {listed(strays, 5)}.")
+    notes: list[str] = [left_out] if strays else []
     steps = since / (np.gcd.reduce(np.minimum(since, 2**62).astype(np.int64)) or 1)
     hours = hours_from(None if dates is None else since, steps, options, notes)
     speeds = [_RPM.search(name.lower()) for name in names]

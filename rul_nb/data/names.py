@@ -97,9 +97,9 @@ def _split(run: str, cuts: tuple[str, ...] = _CUTS) -> list[str]:
     known = _known_words(plain(run))
     if len(known) == 1 or any(len(word) > 2 for word in known):  # short words alone spell too much by chance
         return list(known)
-    return (
-        [word for part in re.split(cuts[0], run) if part for word in _split(part, cuts[1:])] if cuts else [plain(run)]
-    )
+    if not cuts:
+        return [plain(run)]
+    return [word for part in re.split(cuts[0], run) if part for word in _split(part, cuts[1:])]
 
 
 @lru_cache(4096)

@@ -13,10 +13,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from ..base.errors import InputError
-from .names import UNITS as UNITS
-from .names import G as G
-from .names import plain as plain
-from .names import seconds_in, unit_in
+from .names import UNITS, plain, seconds_in, unit_in
 
 MAX_SNAPSHOTS, MAX_SAMPLES, MAX_FILE_BYTES, MAX_ROWS = 1_000_000, 10_000_000, 500_000_000, 20_000_000
 

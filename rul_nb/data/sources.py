@@ -25,7 +25,6 @@ from .names import UNITS, says, unit_in
 from .options import MAX_SAMPLES, MAX_SNAPSHOTS, NoMatch, Options, listed, pick
 from .recordings import BINARY_READERS, Recording, read_recording, samples_of, vibration_in
 from .tables import WORKBOOKS, Layout, NoRows, Table, frame_table, joined, read_table, reading
-from .tables import read_settings as read_settings
 from .trend import bearing_of, bearings_by, interpret
 from ..features.extraction import Read, extract_speeds
 

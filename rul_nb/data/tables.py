@@ -535,7 +535,7 @@ def joined(tables: list[Table], where: object) -> Table:
 
 
 def read_settings(path: str | Path) -> pd.DataFrame:
-    """A small table whose first row is its header, as text cells. A decimal comma becomes a point."""
+    """A small table whose first row is its header, as text cells."""
     path = Path(path).expanduser()
     with reading(path):
         if path.suffix.lower() in WORKBOOKS:
@@ -551,6 +551,6 @@ def read_settings(path: str | Path) -> pd.DataFrame:
         raise InputError(f"{path} is empty")
     if any(any(row[len(rows[0]) :]) for row in rows):
         raise InputError(f"{path} has a row with more cells than its header")
-    cells = [[re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", cell) for cell in row + [""] * len(rows[0])] for row in rows[1:]]
-    frame = pd.DataFrame([row[: len(rows[0])] for row in cells], columns=rows[0], dtype=str)
+    width = len(rows[0])
+    frame = pd.DataFrame([(row + [""] * width)[:width] for row in rows[1:]], columns=rows[0], dtype=str)
     return frame.loc[:, frame.columns != ""]

@@ -194,7 +194,7 @@ def _dated_columns(readings: Readings) -> tuple[list[str], Any]:
     cells, names = readings.table.columns, list(readings.table.columns)
     if len(readings.dated) == 1 and pa.types.is_duration(cells[readings.dated[0]].type):
         return [], cells[readings.dated[0]]
-    rows = np.arange(len(readings.table.lines))
+    rows = np.arange(min(len(readings.table.lines), 500_000))
     for _, codes in (readings.labels[name] for name in readings.by if len(readings.dated) > 1):
         rows = rows[codes[rows] == codes[rows[0]]]  # of the first point
     texts = {name: distinct_texts(cells[name][: rows[:500][-1] + 1].take(rows[:500]))[0] for name in readings.dated}
@@ -264,7 +264,7 @@ def _with_times(readings: Readings) -> Readings:
     timed = sorted(readings.named("time"), key=lambda name: (not time_unit_of(name, options), _rank(name)))
     dates = _find_dates(readings, days, timed)
     if dates is not None:
-        if not (dates > dates.astype("datetime64[D]")).any():
+        if not any((some > some.astype("datetime64[D]")).any() for some in (dates[:1000], dates)):
             seconds = _numeric_clock(readings) if clock is None else _clock_seconds(clock)
             dates = dates if seconds is None else dates + pd.to_timedelta(seconds, "s").to_numpy("timedelta64[us]")
         readings.dates, readings.in_seconds = dates, True
@@ -395,9 +395,6 @@ def _channels(readings: Readings, rows: Ints, levels: dict[str, Floats], notes: 
         for column in readings.named("statistic", "other") if len(levels) == 1 else ():
             if plain(column) in ONSET_INPUTS and np.isfinite(readings.values[column][rows]).all():
                 table[plain(column)] = readings.values[column][rows] * (1 if plain(column) == "kurtosis" else scale**2)
-        if np.isnan(values[-3:]).all():
-            runs = np.diff(np.r_[-1, np.flatnonzero(np.isfinite(values)), len(values)]) - 1
-            table["silent"] = (np.arange(len(rows)) == len(rows) - 1) & (runs[-1] >= 2 * runs[:-1].max(initial=0))
         channels.append(Channel.of_levels(name, pd.DataFrame(table, copy=False), unit, scale))
     return tuple(channels)
 
