@@ -92,11 +92,10 @@ def rows_of(bearing: Bearing, columns: Arrays, channels: list[str]) -> Rows:
 
 
 def plain_value(value: Any) -> Any:
-    if pd.isna(value):
-        return None
     if isinstance(value, datetime | np.datetime64):
-        return pd.Timestamp(value).isoformat()
-    return value.item() if isinstance(value, np.generic) else value
+        return None if pd.isna(value) else pd.Timestamp(value).isoformat()
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and math.isnan(value) else value
 
 
 def plain_row(row: pd.Series | dict[str, Any]) -> dict[str, Any]:
@@ -139,6 +138,9 @@ def _one_number(value: Any, name: str) -> Any:
     return np.array([math.nan]) if missing else as_series([value], name)
 
 # %% ../../nbs/internals/app/live.ipynb #80f0b8d5
+_RMS = pd.Index(["rms"], dtype=object)  # made once, since that takes pandas longer than the table does
+
+
 def _one_snapshot(named: Mapping[str, Any], unit: str | None, fs: float | None, when: dict[str, Any]) -> Bearing:
     """The samples, or the levels, of each channel as a bearing."""
     if not named:
@@ -146,7 +148,7 @@ def _one_snapshot(named: Mapping[str, Any], unit: str | None, fs: float | None, 
     if any(np.ndim(values) for values in named.values()):
         samples = {str(name): as_series(values) for name, values in named.items()}
         return Bearing("the snapshot", tuple(Channel(name, unit, fs) for name in samples), [samples], _samples, **when)
-    levels = {str(name): pd.DataFrame({"rms": _one_number(level, "the RMS")}) for name, level in named.items()}
+    levels = {str(name): pd.DataFrame(_one_number(level, "the RMS"), columns=_RMS) for name, level in named.items()}
     channels = tuple(Channel.of_levels(name, table, unit) for name, table in levels.items())
     return Bearing("the snapshot", channels, range(1), **when)
 

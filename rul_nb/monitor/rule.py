@@ -21,10 +21,10 @@ from numpy.typing import ArrayLike
 from ..base.arrays import Arrays, Flags, Floats, Ints
 from ..base.errors import InputError
 from rul_nb.monitor.log import (
-    TIE,
     Log,
     Series,
     as_log,
+    first_of,
     forget,
     held,
     in_a_row,
@@ -101,7 +101,7 @@ def stop_levels(log: Log, limits: Limits, memory: Arrays) -> Floats:
         well_above = (log.level > 2 * standstill) & np.isnan(log.rpm)
         seen_running = np.logical_or.accumulate(in_a_row(well_above, memory, "stop.well_above") >= IN_A_ROW)
         stop, middle = np.maximum(stop, standstill * seen_running), np.minimum(middle, standstill)
-    far_under = ratio(usual, log.level) > np.where(log.rpm > 0, STOP_DROP**2, STOP_DROP)
+    far_under = ratio(usual, np.where(log.rpm > 0, STOP_DROP**2, STOP_DROP)) > log.level
     far_under &= (log.level < middle) & (log.rpm != 0)
     while (unexplained := far_under & (log.level >= stop)).any():
         first = unexplained.argmax()
@@ -111,7 +111,7 @@ def stop_levels(log: Log, limits: Limits, memory: Arrays) -> Floats:
 
 def is_running(log: Log, stop: Floats, memory: Arrays) -> Flags:
     """Whether each reading was taken from a running machine."""
-    as_loud_as_ever = ratio(usual_level(log.level, log.rpm > 0, memory, "stop.at_speed"), log.level) < LEAST_RISE
+    as_loud_as_ever = ratio(log.level, usual_level(log.level, log.rpm > 0, memory, "stop.at_speed")) > 1 / LEAST_RISE
     return np.asarray((log.level > 0) & (log.level >= stop) & ((log.rpm != 0) | as_loud_as_ever))
 
 # %% ../../nbs/14_monitor.ipynb #35e31802
@@ -149,9 +149,9 @@ def review(past: Past, before: Normal, learning: int, small_rise: float) -> Norm
     if count <= learning:
         return now
     newest_low, newest_median = quantiles(past.level[min(int(before.readings), count - IN_A_ROW) :], 1 / 4, 1 / 2)
-    if top > before.top and newest_low > TIE * min(small_rise * before.top, LEAP * before.baseline):
+    if top > before.top and ratio(newest_low, min(small_rise * before.top, LEAP * before.baseline)) > 1:
         now = before._replace(readings=count, baseline=baseline)
-    if baseline > before.baseline and newest_median > TIE * small_rise * before.baseline:
+    if baseline > before.baseline and ratio(newest_median, before.baseline) > small_rise:
         now = now._replace(baseline=before.baseline)
     return now
 
@@ -170,12 +170,12 @@ def follow_normal(past: Past, where: Flags, new: int, learning: int, rise: float
 # %% ../../nbs/14_monitor.ipynb #5b8f8f0b
 def band(values: Floats) -> Series:
     """The number of each speed's or load's band. Zero and NaN get the lowest."""
-    return np.clip(np.round(np.log(np.fmax(values, 1e-9)) / np.log(BAND)), -127, 127).astype(np.int8)
+    return np.rint(np.log(np.minimum(np.fmax(values, 1e-5), 1e5)) / np.log(BAND)).astype(np.int8)
 
 
 def normal_levels(log: Log, limits: Limits, memory: Arrays) -> tuple[Floats, Floats, Flags, Flags]:
     """For running readings: the baseline, the top, and whether the machine, and the band, are still being learned."""
-    new = Past(log.level.astype(np.float32), band(log.rpm), band(log.load))
+    new = Past(np.maximum(log.level, 1e-30).astype(np.float32), band(log.rpm), band(log.load))
     past = Past(*(with_past(values, memory, f"past.{name}") for name, values in new._asdict().items()))
     everywhere, count = np.ones(len(past.level), bool), len(new.level)
     learning = int(memory.get("learning", [LEARNING_READINGS])[0])
@@ -216,7 +216,7 @@ def judge_rise(log: Log, has_stops: Flags, limits: Limits, memory: Arrays) -> Ar
     baseline, top, learning, unknown_band = normal_levels(log, limits, memory)
     normal = top * np.where(has_stops, np.minimum(np.sqrt(top / baseline), LEAP), 1)
     window_h = np.minimum(WINDOW_SHARE * log.number * log.interval, WINDOW_HOURS)
-    window = np.fmax(ratio(window_h, log.interval), IN_A_ROW).astype(int)
+    window = np.maximum(ratio(window_h, np.maximum(log.interval, 1e-9)), IN_A_ROW).astype(int)
     rise = np.where(learning, np.nan, ratio(log.level, normal))
     recent = with_past(rise, memory, "rise.recent", keep=int(WINDOW_SHARE * log.number.max(initial=0)) + IN_A_ROW)
 
@@ -234,8 +234,8 @@ def judge_rise(log: Log, has_stops: Flags, limits: Limits, memory: Arrays) -> Ar
     odd = over | doubled | (raised > 1 / 2) | (share_over > np.maximum(1 / 4, 1 / window))
     drifts = in_a_row(ratio(log.level, baseline) > limits.rise, memory, "rise.drift") >= 4 * window
     return {
-        "severity": np.select([dangerous, risen, odd | drifts], [DANGER, ALERT, WATCH], OK),
-        "cause": np.select([risen, odd, drifts], [RISE, HIGH, DRIFT], NO_CAUSE),
+        "severity": first_of({DANGER: dangerous, ALERT: risen, WATCH: odd | drifts}, OK),
+        "cause": first_of({RISE: risen, HIGH: odd, DRIFT: drifts}, NO_CAUSE),
         "learning": learning | unknown_band,
         "baseline": np.where(unknown_band, np.nan, baseline),
         "limit": np.where(learning, np.nan, limits.rise * normal),
@@ -248,11 +248,11 @@ def judge_limits(log: Log, limits: Limits, memory: Arrays) -> Ints:
     severity = np.full(len(log.level), OK)
     for grade, limit in ((ALERT, limits.alert), (DANGER, limits.danger)):
         if limit:
-            name, share = f"limit.{SEVERITIES[grade]}", ratio(log.level, limit)
-            over = in_a_row(share >= 1, memory, f"{name}.over")
+            name, is_over = f"limit.{SEVERITIES[grade]}", log.level >= limit
+            over = in_a_row(is_over, memory, f"{name}.over")
             confirmed = over >= np.where(log.interval > WINDOW_HOURS, 1, IN_A_ROW)
-            severity = np.maximum(severity, np.where(over > 0, WATCH, OK))
-            severity[latch(log, confirmed, share < 1, 24.0, memory, name) | (over == log.number)] = grade
+            severity[is_over & (severity == OK)] = WATCH
+            severity[latch(log, confirmed, ~is_over, 24.0, memory, name) | (over == log.number)] = grade
     return severity
 
 # %% ../../nbs/14_monitor.ipynb #85c03cd0
@@ -274,7 +274,7 @@ def raise_stop_level(stop: float, interval: float, memory: Arrays) -> bool:
 def is_doubtful_start(log: Log, stopped: Flags, was_idle: bool, limits: Limits, memory: Arrays) -> Flags:
     """Whether the machine runs, and the levels cannot confirm that it stood still before."""
     before = previous(np.where(stopped & np.isnan(log.rpm), log.level, np.nan), memory, "start.idle", np.nan)
-    doubted = (ratio(log.level, before) < LEAST_RISE) & (limits.standstill is None)
+    doubted = (ratio(log.level, LEAST_RISE) < before) & (limits.standstill is None)
     doubted[0] |= was_idle
     changes = (stopped | doubted) & (limits.running_above is None)
     return held(~stopped[changes], changes, memory, "start.doubted", False)
@@ -295,11 +295,11 @@ def _judge(log: Log, stop: Floats, limits: Limits, memory: Arrays) -> Arrays:
     cause = held(found["cause"], running, memory, "rise.cause", NO_CAUSE)
     learning = held(found["learning"], running, memory, "rise.learning", True)
 
-    severity = np.max([by_rise, by_limits, WATCH * doubted], axis=0)
+    severity = np.maximum(np.maximum(by_rise, by_limits), WATCH * doubted)
     rows = {
-        "state": np.select([stopped, severity >= ALERT, learning], [STOPPED, DEGRADING, LEARNING], HEALTHY),
+        "state": first_of({STOPPED: stopped, DEGRADING: severity >= ALERT, LEARNING: learning}, HEALTHY),
         "severity": severity,
-        "cause": np.select([severity == by_rise, by_limits >= ALERT, doubted], [cause, LIMIT, START], HIGH),
+        "cause": np.where(severity == by_rise, cause, first_of({LIMIT: by_limits >= ALERT, START: doubted}, HIGH)),
         "risen": by_rise >= ALERT,
     }
     for name in ("baseline", "limit", "danger"):
@@ -328,7 +328,7 @@ def follow_alarm(
     if (log.interval[log.number == ROUTE_READINGS] > WINDOW_HOURS).any():
         memory["learning"] = np.array([ROUTE_READINGS])
     stop, accepted = stop_levels(log, limits, memory), log.hours >= accepted_h
-    edges = [0, *np.flatnonzero((np.diff(stop) > 0) | np.diff(accepted)) + 1, len(stop)]
+    edges = [0, *np.flatnonzero((stop[1:] > stop[:-1]) | (accepted[1:] > accepted[:-1])) + 1, len(stop)]
     parts = []
     for start, end in zip(edges, edges[1:], strict=False):
         if accepted[start] and memory.get("log.accepted_h") != accepted_h:

@@ -16,7 +16,7 @@ from . import checks, rule
 from .danger import time_to_danger
 from .defects import DEFECTS, bearing_defect_scores, confirm_defects
 from .levels import BLINDING_FAULTS, LEVELS, SENSOR_FAULTS, WatchedLevels
-from .log import forget, held
+from .log import held
 from .settings import Settings, has_velocity
 
 ISO_ALERT = 4.5
@@ -39,6 +39,14 @@ def _readings(bearing: Bearing, channel: Channel) -> Arrays:
             other.tables["watched"] = tables[other.name]
     readings = {str(name): column.to_numpy() for name, column in channel.tables["watched"].items()}
     return {name: values for name, values in readings.items() if name != "velocity" or has_velocity(channel, True)}
+
+
+def _highest(scores: list[Floats]) -> Ints:
+    """At each snapshot, the place of the highest score. `np.argmax` is slow across a few long rows."""
+    place, best = np.zeros(len(scores[0]), int), scores[0]
+    for index, score in enumerate(scores[1:], 1):
+        place[score > best], best = index, np.maximum(score, best)
+    return place
 
 
 def _take(candidates: list[Arrays], chosen: Ints) -> Arrays:
@@ -71,7 +79,8 @@ def _follow_level(
     rank = np.where(rows["severity"] > rule.OK, np.arctan(values / rows["danger"]), sound_rank)
     known = ~np.isnan(rank) & (rows["state"] != rule.STOPPED)
     rows["rank"] = held(rank[known], known, kept, "rank", -2)
-    forget(memory, *(f"{key}:{name}" for name in own.keys() - kept.keys()))
+    for forgotten in own.keys() - kept.keys():
+        del memory[f"{key}:{forgotten}"]
     memory |= prefixed(key, kept)
 
     rows["danger_rise"] = np.log(rows["danger"] / rows["baseline"])
@@ -137,7 +146,7 @@ def _watch_channel(bearing: Bearing, channel: Channel, settings: Settings, accep
             columns["health"] = np.exp(-np.maximum(rows["rise"], 0))
 
     # Of equal severities, a rise comes before a limit, as it has a forecast; and the RMS before the other levels.
-    worst = _take(findings, np.argmax([2 * finding["severity"] + finding["risen"] for finding in findings], axis=0))
+    worst = _take(findings, _highest([2 * finding["severity"] + finding["risen"] for finding in findings]))
     defect = _named_defects(bearing, channel, counts, settings, memory)
     at_least(worst, rule.ALERT * (defect >= 0), rule.DEFECT)
     runs = state != rule.STOPPED
@@ -176,7 +185,7 @@ def watch(
     memory, settings = dict(memory or {}), settings or Settings()
     channels = {c.name: _watch_channel(snapshots, c, settings, accepted_h, memory) for c in snapshots.channels}
     urgency = [10 * own["severity"] + 5 * (own["state"] < rule.STOPPED) + own["rank"] for own in channels.values()]
-    deciding = np.argmax(urgency, axis=0)
+    deciding = _highest(urgency)
     columns = _take(list(channels.values()), deciding) | {"channel": deciding}
     for other in channels.values():
         columns["defect"] = np.where(columns["defect"] < 0, other["defect"], columns["defect"])
