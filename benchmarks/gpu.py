@@ -1,170 +1,157 @@
-"""Everything that needs a CUDA card, unattended: the tests, the timings, a profile, and the `paper` profile's reports.
+"""Everything that needs a GPU, unattended: the tests, the timings, a profile, and the `paper` profile's trainings.
 
-    python benchmarks/gpu.py                # every part, into the folder gpu-results
-    python benchmarks/gpu.py scans steps    # only these
+    python benchmarks/gpu.py --rehearse     # every part in miniature, on the CPU
+    python benchmarks/gpu.py                # every part that is not done yet
+    python benchmarks/gpu.py scans steps    # these parts, done or not
 
-Run it in a clone with the `dev` extra installed. It needs no network and no recordings, and times mamba-ssm if that is
-installed. Each part is a process that is stopped before ten minutes, and writes its own log. The reports keep their
-trainings in the same folder, so one that was stopped goes on where it was; empty the folder to time them afresh.
+Run it in a clone. It needs no install of rul_nb, no network, no recordings and no notebook tools. It names any package
+that is missing, and then runs all that it can.
+
+The command stops before ten minutes, and leaves two files in the folder gpu-results. results.txt says how each part
+ended. results.zip holds the logs, the reports' tables and figures, and the finished trainings. Run the command again,
+with that file in place, and it goes on where it stopped. A rehearsal writes rehearsal.txt and rehearsal.zip instead.
 """
 
+# Only the standard library is imported here, so that this file starts on any machine.
 import argparse
-import importlib.util
+import importlib
+import json
 import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable
-from functools import partial
+import zipfile
 from pathlib import Path
-from unittest.mock import patch
 
-import numpy as np
-import torch
-from timing import ROOT, best, duration, mambapy_scan
-
-import rul_nb
-from rul_nb.evaluation import training
-from rul_nb.evaluation.training import Training, describe_device, pick_device
-from rul_nb.features.windows import windows
-from rul_nb.models.dk_mamba import DKMamba
-from rul_nb.models.scan import mamba_ssm_scan, reference_scan, scan_error, scan_inputs, selective_scan
-from rul_nb.reporting.runner import TEMPLATES, report_names, run_notebook
-
-SECONDS_FOR_A_PART, TRIES_FOR_A_REPORT = 570, 6
-NETWORKS = ("dk_mamba", "dk_mamba_plus", "bilstm_transformer", "rnn", "gru", "lstm", "bilstm", "tcn")
+ROOT = Path(__file__).resolve().parent.parent
+CHECKS = ("tests", "scans", "steps", "profile", "contract")
+REPORTS_WITHOUT_NETWORKS = ("alarm", "emd_features", "features", "monitor", "onset", "sweep", "your_bearing")
+NEEDED = (
+    *("charset_normalizer", "filelock", "jinja2", "joblib", "matplotlib", "numba", "numpy", "pandas", "pyarrow"),
+    *("safetensors", "scipy", "seaborn", "sklearn", "torch", "tqdm", "hypothesis", "pytest"),
+)
+OPTIONAL = {"mambapy": "it is left out of the timings"}
+WHEEL_NAMES = {"sklearn": "scikit-learn"}
 
 
-def seconds(work: Callable[[], object], device: torch.device, calls: int) -> float:
-    """The time of one call in a run of many, once kernels are compiled and graphs recorded."""
-
-    def many() -> None:
-        for _ in range(calls):
-            work()
-        if device.type == "cuda":
-            torch.cuda.synchronize()
-
-    return best(many, 4) / calls
+def part_names() -> list[str]:
+    reports = sorted(path.stem for path in ROOT.glob("reports/*.ipynb"))
+    return [*CHECKS, *(name for name in reports if name not in REPORTS_WITHOUT_NETWORKS)]
 
 
-def peer_scans() -> dict[str, Callable]:
-    peers = {"plain torch": reference_scan, "mambapy": mambapy_scan}
-    return peers | ({"mamba-ssm": mamba_ssm_scan} if importlib.util.find_spec("selective_scan_cuda") else {})
+def can_import(module: str) -> bool:
+    try:
+        importlib.import_module(module)
+    except ImportError:
+        return False
+    return True
 
 
-def time_scan(name: str, scan: Callable, sizes: tuple[int, ...], device: torch.device, calls: int) -> None:
-    inputs = scan_inputs(*sizes, str(device))
-    taken = seconds(lambda: torch.autograd.grad(scan(*inputs).sum(), inputs), device, calls)
-    print(f"Scan and gradient, {sizes}, {name}: {duration(taken)}, error {scan_error(scan, inputs):.0e}", flush=True)
+def missing_packages() -> list[str]:
+    """Lines that name each missing package, and say how to bring its wheel to a machine that has no network."""
+    missing = [WHEEL_NAMES.get(module, module) for module in (*NEEDED, *OPTIONAL) if not can_import(module)]
+    if not missing:
+        return []
+    names, python = " ".join(missing), f"{sys.version_info.major}.{sys.version_info.minor}"
+    without_torch = "" if set(missing) - set(OPTIONAL) else "--no-deps "  # mambapy would bring another torch
+    return [
+        *(f"{name} is missing, so {OPTIONAL.get(name, 'the parts that use it will fail')}." for name in missing),
+        "To bring what is missing, run the first command on a Linux machine with a network, and the second here:",
+        f"    pip download {without_torch}--only-binary :all: --python-version {python} --dest wheels {names}",
+        f"    pip install --no-index --find-links wheels {names}",
+    ]
 
 
-def scans(device: torch.device, batch: int = 64, length: int = 128, calls: int = 20) -> None:
-    """The scan beside its peers, and on a card at each size of tile, for tuning `triton_scan.TILE`."""
-    for channels in (26, 128):
-        sizes = batch, length, channels, 32
-        for name, scan in ({"selective_scan": selective_scan} | peer_scans()).items():
-            time_scan(name, scan, sizes, device, calls)
-        if device.type == "cuda":
-            from rul_nb.models import triton_scan
-
-            for tile in (32, 64, 128, 256, 512):
-                with patch.object(triton_scan, "TILE", tile):
-                    time_scan(f"Triton, tile {tile}", triton_scan.triton_scan, sizes, device, calls)
-
-
-def training_step(
-    factory: Callable, window: int, device: torch.device, batch: int, replay: bool
-) -> Callable[[], object]:
-    """One step of the project's own training loop, on 13 random features."""
-    random = np.random.default_rng(0)
-    data = windows([random.normal(size=(batch, 13))], [np.arange(batch)], window)
-    model = factory(n_features=13, window=window, horizon=4).to(device)
-    step = training._stepper(model, data, random.random((batch, 4)), Training(), device, replay)
-    return partial(step, torch.arange(batch, device=device), 5e-5)
-
-
-def steps(device: torch.device, batch: int = 64, calls: int = 20, names: tuple[str, ...] = NETWORKS) -> None:
-    """Each network's training step, with and without a CUDA graph, and DK-Mamba's on each of the peers' scans."""
-    models = {name: (rul_nb.estimator(name).factory, rul_nb.estimator(name).window) for name in names}
-    models |= {f"dk_mamba on {name}": (partial(DKMamba, scan=scan), 128) for name, scan in peer_scans().items()}
-    for name, (factory, window) in models.items():
-        for replay in (False, True) if device.type == "cuda" and name in names else (False,):
-            with training._repeatable(0, device):
-                taken = seconds(training_step(factory, window, device, batch, replay), device, calls)
-            print(f"Training step, {name}, {'replayed' if replay else 'no graph'}: {duration(taken)}", flush=True)
-
-
-def profile(device: torch.device, batch: int = 64, calls: int = 10) -> None:
-    """Where the step of each paper's network goes, and the memory that it takes."""
-    for name in ("dk_mamba", "bilstm_transformer"):
-        network = rul_nb.estimator(name)
-        with training._repeatable(0, device):
-            step = training_step(network.factory, network.window, device, batch, replay=False)
-            step()
-            with torch.profiler.profile() as profiler:
-                seconds(step, device, calls)
-        print(name, profiler.key_averages().table(sort_by="self_device_time_total", row_limit=25), sep="\n")
-    if device.type == "cuda":
-        free, total = torch.cuda.mem_get_info()
-        print(f"In use on the card, with this process's context: {(total - free) / 2**20:.0f} MiB")
-
-
-def tests(_: torch.device) -> None:
-    """The tests marked `gpu`, and the estimators' contract, which trains on the card by default."""
-    choices = (["-m", "gpu"], ["tests/test_estimators.py"])
-    sys.exit(max(subprocess.run([sys.executable, "-m", "pytest", "-q", *choice]).returncode for choice in choices))
-
-
-PARTS = {"tests": tests, "scans": scans, "steps": steps, "profile": profile}
-
-
-def run_part(name: str, out: Path) -> str:
-    """Run one part in a process of its own, add a line to the summary, and return how it ended."""
-    command, start = [sys.executable, __file__, name, "--out", out, "--here"], time.perf_counter()
-    environment = os.environ | {"RUL_NB_CACHE": str(out / "cache")}
-    with (out / f"{name}.log").open("a") as log:
+def run_part(name: str, work: Path, seconds: float, rehearse: bool) -> str:
+    """Run one part in a process of its own, for at most `seconds`. Returns "done", "failed" or "stopped"."""
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")])),
+        "RUL_NB_CACHE": str(work / "cache"),
+        "RUL_NB_DATA": str(work / "no recordings"),
+        "MPLBACKEND": "agg",
+    }
+    if rehearse:
+        environment["CUDA_VISIBLE_DEVICES"] = ""
+    size = "miniature" if rehearse else "full"
+    command = [sys.executable, "-u", ROOT / "benchmarks/gpu_parts.py", name, size, work / "reports"]
+    with (work / f"{name}.log").open("w") as log:
         process = subprocess.Popen(command, cwd=ROOT, env=environment, stdout=log, stderr=log, start_new_session=True)
         try:
-            ending = "failed" if process.wait(SECONDS_FOR_A_PART) else "done"
+            return "failed" if process.wait(seconds) else "done"
         except subprocess.TimeoutExpired:
-            ending = "stopped"
+            return "stopped"
         finally:
             if process.poll() is None:
-                os.killpg(process.pid, signal.SIGTERM)
+                os.killpg(process.pid, signal.SIGKILL)  # with its workers
                 process.wait()
-    line = f"{name}: {ending} after {time.perf_counter() - start:.0f} s"
-    print(line, flush=True)
-    with (out / "summary.txt").open("a") as summary:
-        print(line, file=summary)
-    return ending
+
+
+def pack(work: Path, archive: Path) -> None:
+    """Put the working folder in one file. The weights stay behind: they are large, and their predictions are kept."""
+    scratch = archive.with_suffix(".part")
+    with zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as packed:
+        for path in sorted(work.rglob("[!.]*")):
+            if path.is_file() and path.parent != work / "cache/training":
+                packed.write(path, path.relative_to(work))
+    scratch.replace(archive)
+
+
+def run_parts(named: list[str], archive: Path, deadline: float, rehearse: bool) -> dict[str, list[dict]]:
+    """Run the named parts, or all that are not done. Returns each part's tries, those in `archive` included."""
+    with tempfile.TemporaryDirectory() as folder:
+        work = Path(folder)
+        if archive.exists():
+            with zipfile.ZipFile(archive) as packed:
+                packed.extractall(work)
+        record = work / "tries.json"
+        tries = {name: [] for name in part_names()} | (json.loads(record.read_text()) if record.exists() else {})
+        waiting = [name for name in part_names() if not is_done(tries[name])]
+        for name in named or sorted(waiting, key=lambda name: len(tries[name])):  # a long part blocks no other
+            if (start := time.monotonic()) >= deadline:
+                break
+            ending = run_part(name, work, deadline - start, rehearse)
+            last_line = (work / f"{name}.log").read_text("utf-8", "replace").strip().rpartition("\n")[2]
+            tries[name].append({"ending": ending, "seconds": time.monotonic() - start, "last_line": last_line})
+            print(summary(name, tries[name]), file=sys.stderr)
+            record.write_text(json.dumps(tries))
+            pack(work, archive)
+    return tries
+
+
+def is_done(tries: list[dict]) -> bool:
+    return bool(tries) and tries[-1]["ending"] == "done"
+
+
+def summary(name: str, tries: list[dict]) -> str:
+    if not tries:
+        return f"{name}: not run yet"
+    line = f"{name}: {tries[-1]['ending']} after {' + '.join(format(one['seconds'], '.0f') for one in tries)} s"
+    return f"{line}. {tries[-1]['last_line']}" if tries[-1]["ending"] == "failed" else line
 
 
 def main() -> int:
-    reports = [name for name in report_names(ROOT / "reports") if name not in TEMPLATES]
+    start = time.monotonic()
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=[*PARTS, *reports], help=", ".join([*PARTS, *reports]))
-    parser.add_argument("--out", type=Path, default=Path("gpu-results"))
-    parser.add_argument("--here", action="store_true", help="run in this process, with no log and no time limit")
+    parser.add_argument("parts", nargs="*", help=", ".join(part_names()))
+    parser.add_argument("--rehearse", action="store_true", help="run in miniature, on the CPU")
+    parser.add_argument("--out", type=Path, default=Path("gpu-results"), help="the folder for the two files")
+    parser.add_argument("--minutes", type=float, default=9.5, help="when to stop (default: 9.5)")
     options = parser.parse_args()
-    if unknown := set(options.parts) - {*PARTS, *reports}:
-        parser.error(f"there is no part {min(unknown)}")
-    device, out = pick_device(), options.out.resolve()
-    if device.type != "cuda":
-        parser.error("this needs a CUDA card that torch can use, and device = auto or cuda in settings.ini")
-    out.mkdir(parents=True, exist_ok=True)
-    all_done = True
-    for name in options.parts:
-        if not options.here:
-            endings = (run_part(name, out) for _ in range(TRIES_FOR_A_REPORT if name in reports else 1))
-            all_done &= next((ending for ending in endings if ending != "stopped"), "stopped") == "done"
-        elif name in PARTS:
-            print(describe_device(), "torch", torch.__version__, flush=True)
-            PARTS[name](device)
-        else:
-            parameters = {"profile": "paper", "out": str(out / "reports")}
-            run_notebook(ROOT / f"reports/{name}.ipynb", out / f"reports/{name}.ipynb", parameters)
-    return 0 if all_done else 1
+    if unknown := set(options.parts) - set(part_names()):
+        parser.error(f"there is no part {min(unknown)}; there are {', '.join(part_names())}")
+    missing = missing_packages()
+    print(*missing, sep="\n", file=sys.stderr)
+    if not options.rehearse and not (can_import("torch") and sys.modules["torch"].cuda.is_available()):
+        parser.error("torch finds no GPU that it can use here; --rehearse runs on the CPU")
+    options.out.mkdir(parents=True, exist_ok=True)
+    archive = options.out / ("rehearsal.zip" if options.rehearse else "results.zip")
+    tries = run_parts(options.parts, archive, start + 60 * options.minutes, options.rehearse)
+    lines = [summary(name, tries[name]) for name in part_names()]
+    archive.with_suffix(".txt").write_text("\n".join([*missing, *lines, ""]), "utf-8")
+    print(f"Parts in {archive}:", *lines, sep="\n    ")
+    return 0 if all(is_done(tries[name]) for name in options.parts or part_names()) else 1
 
 
 if __name__ == "__main__":

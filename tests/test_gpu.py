@@ -4,6 +4,8 @@ import importlib.util
 import os
 import subprocess
 import sys
+import time
+import zipfile
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -385,17 +387,49 @@ def test_the_record_names_the_scan_that_passed_its_check(monkeypatch):
     assert describe_device() == {"device": "cuda", "gpu": "Tesla T4", "scan": "reference_scan"}
 
 
-def test_the_command_for_a_gpu_is_rehearsed_on_a_cpu(monkeypatch, capsys, tmp_path):
+ABSENT = ["pywt", "platformdirs", "pooch", "mambapy", "IPython", "nbformat", "papermill", "nbdev", "traitlets"]
+
+
+@pytest.fixture
+def rehearse(tmp_path):
+    """Runs the GPU command's rehearsal, where the packages that a borrowed GPU machine lacks cannot be imported."""
+    (tmp_path / "sitecustomize.py").write_text(f"import sys; sys.modules.update(dict.fromkeys({ABSENT}))")
+
+    def run(*words):
+        command = [sys.executable, ROOT / "benchmarks/gpu.py", "--rehearse", "--out", tmp_path / "out", *words]
+        return subprocess.run(command, env=os.environ | {"PYTHONPATH": str(tmp_path)}, capture_output=True, text=True)
+
+    return run
+
+
+def test_the_command_for_a_gpu_is_rehearsed_without_the_packages_that_it_may_lack(rehearse, tmp_path):
+    done = rehearse("tests", "steps", "shortcuts")
+    assert done.returncode == 0, done.stderr
+    assert "mambapy is missing" in done.stderr and "--dest wheels mambapy" in done.stderr
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["rehearsal.txt", "rehearsal.zip"]
+    with zipfile.ZipFile(tmp_path / "out/rehearsal.zip") as packed:
+        assert "dk_mamba on plain torch, no graph: " in packed.read("steps.log").decode()
+        assert ",shortcuts\n" in packed.read("reports/metrics.csv").decode()
+        assert any(name.startswith("cache/outcomes/") for name in packed.namelist())
+
+
+def test_the_command_for_a_gpu_stops_in_time_and_goes_on_from_its_file(monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     import gpu
 
-    cpu = torch.device("cpu")
-    gpu.scans(cpu, batch=1, length=4, calls=1)
-    gpu.steps(cpu, batch=1, calls=1, names=("gru",))
-    printed = capsys.readouterr().out
-    assert "(1, 4, 128, 32), mambapy: " in printed and "dk_mamba on plain torch, no graph: " in printed
-    monkeypatch.setattr(gpu, "SECONDS_FOR_A_PART", 0.01)
-    assert gpu.run_part("scans", tmp_path) == "stopped" and "scans: stopped" in (tmp_path / "summary.txt").read_text()
+    def run_part(name, work, seconds, rehearse):
+        (work / f"{name}.log").write_text("working\nthe cause\n")
+        ran.append((name, (work / "scans.log").exists()))
+        return "failed" if name == "tests" else "done"
+
+    archive, ran = tmp_path / "results.zip", []
+    tries = gpu.run_parts(["scans", "steps"], archive, time.monotonic() + 0.1, rehearse=True)
+    assert gpu.summary("scans", tries["scans"]).startswith("scans: stopped") and not tries["steps"]
+    monkeypatch.setattr(gpu, "run_part", run_part)
+    for _ in range(2):
+        tries = gpu.run_parts([], archive, time.monotonic() + 60, rehearse=True)
+    assert ran[0] == ("tests", True) and ran[len(gpu.part_names()) - 1 :] == [("scans", True), ("tests", True)]
+    assert gpu.summary("tests", tries["tests"]) == "tests: failed after 0 + 0 s. the cause"
 
 
 @pytest.mark.gpu
