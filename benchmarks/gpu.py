@@ -71,6 +71,7 @@ def run_part(name: str, work: Path, seconds: float, rehearse: bool) -> str:
         "RUL_NB_CACHE": str(work / "cache"),
         "RUL_NB_DATA": str(work / "no recordings"),
         "MPLBACKEND": "agg",
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # the machine's own plugins are not needed, and may not load
     }
     if rehearse:
         environment["CUDA_VISIBLE_DEVICES"] = ""
