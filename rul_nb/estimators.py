@@ -21,7 +21,8 @@ from .evaluation.baselines import AgeOnly, Constant, ExtraTrees
 from .evaluation.estimator import Estimator
 from .evaluation.wear import WearTrees
 from .features.extractors import KINDS
-from .monitor.forecast import Forest, forest_from_format_1
+from .monitor.forecast import Forest
+from .monitor.migrations import model_parts
 
 BUILTIN = ASSETS / "builtin.safetensors"
 SHIPPED_MODELS = {"builtin": BUILTIN, "pretrained": ASSETS / "pretrained.safetensors"}
@@ -89,8 +90,7 @@ def _part(own_code: dict[str, Any], name: str, ours: bool) -> Any:
 
 def model_from_parts(state: Arrays, about: dict[str, Any], **own_code: Any) -> Estimator:
     """The estimator with this `state`, that was `described` so."""
-    if "estimator" not in about:
-        return forest_from_format_1(state, about)
+    state, about = model_parts(state, about)
     for kind, recipe in about.get("features", {}).items():
         if recipe != repr(KINDS.get(kind)):
             raise InputError(f"the model reads features that this release does not make, {recipe}; upgrade rul_nb")
