@@ -3,8 +3,6 @@
 import numpy as np
 import openpyxl
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 import pyuff
 from helpers import quick, wearing
@@ -186,11 +184,13 @@ def test_a_stray_cell_in_a_sheet(tmp_path, cell):
     assert is_clean(open_bearing(tmp_path / "book.xlsx"))
 
 
-@pytest.mark.parametrize("use_dictionary", [True, False])
-def test_parquet_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch, use_dictionary):
+@pytest.mark.parametrize("encoding", [None, "PLAIN", "DELTA_BYTE_ARRAY"])
+def test_parquet_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch, encoding):
+    frame = table(rms=RMS, remark=pd.Series(["long" * 5000] * 60, dtype="string" if encoding else "category"))
+    encodings = {"remark": encoding} if encoding else None
+    frame.to_parquet(tmp_path / "log.parquet", use_dictionary=not encoding, column_encoding=encodings)
+    assert is_clean(open_bearing(tmp_path / "log.parquet"))
     monkeypatch.setattr("rul_nb.data.tables.MAX_FILE_BYTES", 1_000_000)
-    columns = pa.table({"rms": RMS, "remark": ["long" * 5000] * 60})
-    pq.write_table(columns, tmp_path / "log.parquet", use_dictionary=use_dictionary, compression="zstd")
     with pytest.raises(InputError, match="unpacks to"):
         open_bearing(tmp_path / "log.parquet")
 

@@ -490,19 +490,16 @@ def frame_table(frame: pd.DataFrame, where: str = "the table") -> Table:
 def _parquet_table(path: Path) -> Table:
     import pyarrow.parquet as pq
 
-    about = pq.read_metadata(path)
-    check_size(path, sum(about.row_group(index).total_byte_size for index in range(about.num_row_groups)))
-    check_size(path, size := 8 * about.num_rows * about.num_columns)
-    if about.num_rows > MAX_ROWS:
-        raise InputError(f"{path} has more rows than the limit, {MAX_ROWS:,}")
-    names = [column.name for column in about.schema.to_arrow_schema() if not pa.types.is_nested(column.type)]
-    stored = pq.ParquetFile(path, read_dictionary=names).read(names)
-    for index, cells in enumerate(stored.columns):
-        if pa.types.is_dictionary(cells.type):
-            lengths = (pc.binary_length(part.dictionary).take(part.indices) for part in cells.chunks)
-            check_size(path, size := size + sum(pc.sum(part).as_py() or 0 for part in lengths))
-            stored = stored.set_column(index, names[index], cells.cast(cells.type.value_type))
-    return frame_table(stored.to_pandas(), str(path))
+    with pq.ParquetFile(path) as file:
+        about, stored, size = file.metadata, file.schema_arrow, 0
+        check_size(path, sum(about.row_group(index).total_byte_size for index in range(about.num_row_groups)))
+        if about.num_rows > MAX_ROWS:
+            raise InputError(f"{path} has more rows than the limit, {MAX_ROWS:,}")
+        spelled = [one.with_type(one.type.value_type) if pa.types.is_dictionary(one.type) else one for one in stored]
+        schema = pa.schema(spelled, stored.metadata)
+        for batch in file.iter_batches(max(16, about.num_rows // 1000)):
+            check_size(path, size := size + batch.cast(schema).nbytes)
+        return frame_table(file.read().cast(schema).to_pandas(), str(path))
 
 # %% ../../nbs/internals/data/tables.ipynb #d53598f0
 def read_table(path: Path, options: Options, rows_may_be_channels: bool = False, like: Layout | None = None) -> Table:
