@@ -1,5 +1,6 @@
 """A reader edits a chapter, and runs all of it."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -56,3 +57,8 @@ def test_chapter_9_compares_a_layer_of_ones_own(monkeypatch):
     monkeypatch.setattr(rul, "benchmark", lambda *given, **options: benchmark(*given, **options | {"seeds": 1}))
     scores = run("09_dk_mamba", "loaded")["results"].by_bearing()
     assert len(scores) == 5 and (scores["mine"] != scores["dk_mamba"]).all()
+
+
+def test_the_websites_sidebar_lists_every_chapter():
+    listed = re.findall(r"href: nbs/([^,]+),", (BOOK.parent / "_quarto.yml").read_text("utf-8"))
+    assert sorted(listed) == sorted(path.name for path in BOOK.glob("*.ipynb"))
