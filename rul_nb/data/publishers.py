@@ -140,7 +140,7 @@ def _recorded(
         name, channels, files, reader, (seconds - seconds[0]) / 3600, cut_short=cut_short, notes=tuple(notes)
     )
 
-
+# %% ../../nbs/internals/data/publishers.ipynb #e720f258
 def _directions(channel: Choice, folder: Path) -> list[str]:
     names = ["horizontal", "vertical"]
     wanted = "all" if channel is None else str(channel).lower().replace("_vibration_signals", "")

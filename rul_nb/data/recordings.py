@@ -242,7 +242,7 @@ def _from_mat(path: Path) -> Recording:
     recording.series = [replace(one, name=one.name[prefix.end() if prefix else 0 :]) for one in recording.series]
     return recording
 
-
+# %% ../../nbs/internals/data/recordings.ipynb #397ca314
 def _from_tdms(path: Path) -> Recording:
     with needs_extra("instruments", "A TDMS file"):
         import nptdms

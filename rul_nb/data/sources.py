@@ -77,7 +77,7 @@ def _holds_levels(recording: Recording, options: Options) -> bool:
     levels = [series.values for series in recording.series if says(series.name, "vibration:rms")]
     return is_slow or (len(levels) > 0 and all(np.nanmedian(values) > 0 for values in levels) and not recording.fs)
 
-
+# %% ../../nbs/internals/data/sources.ipynb #93cc28e6
 def _own_folder(folder: Path, options: Options) -> Bearing:
     listing, name = list_snapshots(folder, options), folder.resolve().name
     by_size = sorted(listing.paths[:-1] or listing.paths, key=lambda path: path.stat().st_size)

@@ -315,7 +315,7 @@ def _check_widths(rows: dict[int, Row], width: int, first_line: int, path: Path)
             cause = "are its decimal commas taken for separators, or have two rows run together?"
             raise InputError(f"{path}, line {first_line + index}: {len(row)} values where {width} belong; {cause}")
 
-
+# %% ../../nbs/internals/data/tables.ipynb #dcad0523
 def _text_table(path: Path, options: Options, rows_may_be_channels: bool) -> Table:
     text = _decoded(path.read_bytes(), path)
     ends_in_a_row = not text.endswith("\n")
@@ -399,7 +399,7 @@ def _parsing(layout: Layout) -> tuple[Any, Any, Any]:
         ),
     )
 
-
+# %% ../../nbs/internals/data/tables.ipynb #56164bd8
 def _table_like(path: Path, layout: Layout) -> Table | None:
     content = path.read_bytes()
     if layout.separator == " " and (b"  " in content[-200:] or b"\n " in content[-200:]):
@@ -472,7 +472,7 @@ def _workbook_table(path: Path, options: Options) -> Table:
     table = _named(path, names, [pa.array(cells) for cells in zip(*rows[start:], strict=True)], 1, descriptions)
     return replace(table, lines=np.array(list(by_number)[start:]), preamble=rows[:start], notes=notes)
 
-
+# %% ../../nbs/internals/data/tables.ipynb #673180fd
 def frame_table(frame: pd.DataFrame, where: str = "the table") -> Table:
     """A DataFrame as a table. An index that holds dates or has a name is a column too."""
     if isinstance(frame.index, pd.DatetimeIndex | pd.TimedeltaIndex) or any(frame.index.names):
