@@ -68,5 +68,6 @@ format:
           pre { font-size: 0.76rem; }  /* 120 characters fit */
           table.table { display: block; overflow-x: auto; font-size: 0.85rem; }
           table.table a { word-break: normal; }
+          .cell-output pre code { white-space: pre-wrap; }
           table.table col { width: auto !important; }
         </style>
