@@ -50,7 +50,6 @@ def test_a_rerun_keeps_what_it_does_not_compute_and_says_which_commit_made_it(ru
     run("other", name="other", d=4)
     run("second", a=2, b=2)
     report = run("third", finish=False, a=3)
-    report.not_run("example_c", "The error of c", "needs the recordings")
     assert report.rows().groupby("model").value.mean().to_dict() == {"a": 3, "b": 2, "c": 1}
     report.finish()
 
@@ -60,7 +59,7 @@ def test_a_rerun_keeps_what_it_does_not_compute_and_says_which_commit_made_it(ru
         ("second", 2, {"all": ["b"]}, ["example_b"]),
     ]
     page = (tmp_path / "README.md").read_text("utf-8")
-    assert all(f"is {value}" in page for value in (1, 2, 3, 4)) and "needs the recordings" not in page
+    assert all(f"is {value}" in page for value in (1, 2, 3, 4))
 
     run("fourth", a=5, b=5, c=5)
     assert earlier(tmp_path) == [] and stored(tmp_path) == {"a": [5, 5], "b": [5, 5], "c": [5, 5], "d": [4, 4]}

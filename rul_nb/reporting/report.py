@@ -70,7 +70,7 @@ def _row(label: str, name: str, item: dict[str, Any] | None) -> str:
             ("A photograph", "no data to reproduce") if name in PHOTOGRAPHS else ("", "not run: its report has not run")
         )
         return f"| {label} | {what} | | {why} |"
-    title = f"[{item['title']}]({item['file']})" if item["file"] else item["title"]
+    title = f"[{item['title']}]({item['file']})"
     return f"| {label} | {title} | [{item['report']}]({item['report']}.ipynb) | {item['verdict']} |"
 
 
@@ -217,9 +217,8 @@ class _Output:
         return pd.read_csv(io.StringIO(text), low_memory=False)
 
     def _write(self, run: dict[str, Any]) -> None:
-        made = {name for name, item in self.items.items() if item["file"]}
         old = {item["name"]: item for item in self._old["items"] if (self.out / item["file"]).is_file()}
-        kept = {name: item for name, item in old.items() if name not in made}
+        kept = {name: item for name, item in old.items() if name not in self.items}
         for file, content in self.files.items():
             with atomic(self.out / file) as scratch:
                 scratch.write_bytes(content)
@@ -231,7 +230,7 @@ class _Output:
             rows = rows.sort_values("report", kind="stable")
             write_text(self.out / "metrics.csv", rows.to_csv(index=False, lineterminator="\n"))
             earlier = _earlier_runs(self._old, kept_rows, list(kept))
-            items = old | self.items | kept if kept else self.items
+            items = old | self.items if kept else self.items  # a whole run also sets the order
             record = run | {"earlier_runs": earlier, "items": list(items.values())}
             write_text(self._record_path, json.dumps(record, indent=1) + "\n")
             write_text(self.out / "README.md", results_page(self.out))
@@ -274,10 +273,6 @@ class Report(_Output):
         figure.savefig(png := io.BytesIO(), format="png", dpi=dpi, metadata={"Software": None})
         self.files[f"figures/{name}.png"] = png.getvalue()
         self._add(name, title, verdict, f"figures/{name}.png", png.getvalue(), headline=False)
-
-    def not_run(self, name: str, title: str, why: str) -> None:
-        """List an item that could not be made. If an earlier run made it, that one is kept."""
-        self._add(name, title, f"not run: {why}", "", "", headline=False)
 
     def record(self, metrics: pd.DataFrame, study: str, table: int | None = None) -> None:
         """Keep rows for `metrics.csv`."""
