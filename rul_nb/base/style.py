@@ -42,7 +42,7 @@ class _Figure(Figure):
         """IPython tries this first, so a stored figure has the same size whichever tool ran the notebook."""
         from IPython.display import display
 
-        display({"image/png": base64.b64encode(self._repr_png_()).decode()}, raw=True)  # type: ignore[no-untyped-call]
+        display({"image/png": base64.b64encode(self._repr_png_()).decode()}, raw=True)
 
 
 def panels(

@@ -201,7 +201,9 @@ class _Output:
         self.files: dict[str, bytes] = {}
         self.metrics = [pd.DataFrame(columns=COLUMNS)]
         self._record_path = path = self.out / "records" / f"{name}.json"
-        self._old = json.loads(path.read_text("utf-8")) if path.exists() else {"profile": profile, "items": []}
+        self._old: dict[str, Any] = {"profile": profile, "items": []}
+        if path.exists():
+            self._old = json.loads(path.read_text("utf-8"))
         if self._old["profile"] != profile:
             raise InputError(f"{self.out} holds results of the profile {self._old['profile']}; choose another folder")
 
@@ -236,8 +238,8 @@ class _Output:
             write_text(self.out / "README.md", results_page(self.out))
         self._old = record
         for item in kept.values():
-            content = _stored_content(self.out / item["file"])
-            _show(f"**{caption(item)}** (kept from an earlier run)", content, item["verdict"])
+            shown = _stored_content(self.out / item["file"])
+            _show(f"**{caption(item)}** (kept from an earlier run)", shown, item["verdict"])
         for run in earlier:
             what = f"{run['rows']} rows of metrics.csv and {len(run['items'])} tables or figures"
             _show(f"This run did not compute {what}. They are kept from commit `{run['commit'][:7]}`.")
