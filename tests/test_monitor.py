@@ -100,7 +100,7 @@ def test_slow_wear_is_found_at_the_same_level_however_often_it_is_logged():
 def test_a_monthly_route_has_a_verdict_after_four_readings():
     table = predict(logged(noisy(np.ones(6), 1.6, 2.5, 5, 9), 720)).table
     assert list(table.state[2:5]) == ["learning", "learning", "healthy"]
-    assert list(table.severity[5:]) == ["ok", "watch", "alert", "alert", "danger"]
+    assert list(table.severity[5:]) == ["ok", "watch", "alert", "danger", "danger"]
 
 
 @pytest.mark.parametrize(("quiet", "leap", "every_h"), [(8, 3, 24), (8, 30, 1), (60, 25, 1), (60, 25, 24), (500, 2, 1)])
@@ -114,6 +114,23 @@ def test_a_bearing_that_was_replaced_without_a_word_is_no_standstill(worn):
     table = predict(logged(noisy(np.ones(400), worn, np.ones(800), np.linspace(1, 3, 200)), 6)).table
     assert table.alarm[435:440].all() or table.alarm[545]
     assert "stopped" not in set(table.state) and not table.alarm[700:1200].any() and table.severity.iloc[-1] != "ok"
+
+
+def test_sudden_damage_in_the_next_bearing_is_not_ok_although_its_level_was_seen_before():
+    table = predict(logged(noisy(np.ones(400), np.full(40, 3), np.ones(800), np.full(40, 3)), 6)).table
+    assert (
+        table.alarm[405:440].all()
+        and set(table.severity[460:1240]) == {"ok"}
+        and "ok" not in set(table.severity[1252:])
+    )
+
+
+def test_one_low_reading_does_not_turn_long_damage_into_the_running_level():
+    assert predict(logged(noisy(np.ones(100), np.full(300, 10), 0.9, np.full(30, 10)), 24)).latest["alarm"] < 110
+
+
+def test_a_column_of_speeds_that_is_always_zero_hides_no_wear():
+    assert predict(logged(noisy(np.ones(300), np.linspace(1, 6, 100)), rpm=np.zeros(400))).latest["severity"] != "ok"
 
 
 def test_a_level_that_came_and_went_and_then_stays_is_not_ok():
@@ -212,7 +229,7 @@ def test_a_first_start_is_in_doubt_until_the_machine_stops_or_the_user_says(stan
 
 def test_a_first_start_with_no_unit_is_an_alarm_until_the_machine_stops():
     table = predict(logged(noisy(np.tile(np.repeat([0.01, 1], [40, 100]), 3)))).table
-    assert table.alarm[45:140].all() and not table.alarm[140:].any() and table.state[150] == "stopped"
+    assert table.alarm[45:140].all() and not table.alarm[142:].any() and table.state[150] == "stopped"
 
 
 def test_an_accepted_level_is_normal_and_keeps_the_history_and_the_fixed_limits(tmp_path):

@@ -7,9 +7,9 @@ __all__ = ['STATES', 'LEARNING', 'HEALTHY', 'DEGRADING', 'STOPPED', 'SENSOR_FAUL
            'DANGER', 'CAUSES', 'NO_CAUSE', 'HIGH', 'DRIFT', 'START', 'RISE', 'LIMIT', 'DEFECT', 'HEAT', 'SENSOR',
            'FORECAST', 'STOP_DROP', 'STANDSTILL', 'BAND', 'STEEPEST', 'LEARNING_READINGS', 'ROUTE_READINGS',
            'REFERENCE', 'HIGH_QUANTILE', 'REVIEW_GROWTH', 'LEAST_RISE', 'LEAP', 'IN_A_ROW', 'WINDOW_SHARE',
-           'WINDOW_HOURS', 'DANGER_RISE', 'REVIEWS', 'Limits', 'usual_level', 'stop_levels', 'is_running', 'Past',
-           'Normal', 'review', 'follow_normal', 'band', 'normal_levels', 'latch', 'judge_rise', 'judge_limits',
-           'raise_stop_level', 'is_doubtful_start', 'follow_alarm']
+           'WINDOW_HOURS', 'DANGER_RISE', 'REVIEWS', 'Limits', 'usual_level', 'stop_levels', 'find_running', 'Past',
+           'Normal', 'review', 'follow_normal', 'band', 'normal_levels', 'is_confirmed', 'latch', 'judge_rise',
+           'judge_limits', 'raise_stop_level', 'is_doubtful_start', 'follow_alarm']
 
 # %% ../../nbs/14_monitor.ipynb #6e0c59ca
 from dataclasses import dataclass
@@ -47,7 +47,7 @@ NO_CAUSE, HIGH, DRIFT, START, RISE, LIMIT, DEFECT, HEAT, SENSOR, FORECAST = rang
 STOP_DROP = 4.0  # A machine that stands still is at least this many times quieter. A slower shift seldom is.
 STANDSTILL = {"mm/s": 0.4, "g": 0.02}  # Neighbouring machines shake a stopped one up to about these levels.
 BAND = 1.1  # Speeds or loads within 10% of each other give nearly the same level, so they share a band.
-STEEPEST = 3  # The level grows at most with the cube of the speed or the load.
+STEEPEST = {"speed": 3, "load": 2}  # A sound level grows at most with the cube of the speed, and the load squared.
 LEARNING_READINGS = 10  # Fewer readings than this do not show the scatter.
 ROUTE_READINGS = 4  # On a route, ten readings would take most of a year.
 REFERENCE = (1 / 6, 2 / 3)  # Normal is learned from this part of the past: after running-in, and before recent wear.
@@ -90,29 +90,32 @@ def usual_level(level: Floats, counted: Flags, memory: Arrays, name: str) -> Flo
     return np.asarray(np.exp(total / np.where(count < LEARNING_READINGS, np.nan, count)))
 
 
-def stop_levels(log: Log, limits: Limits, memory: Arrays) -> Floats:
+def stop_levels(log: Log, usual: Floats, far_under: Flags, standstill: float | None, memory: Arrays) -> Floats:
     """At each reading, the level under which the machine stands still. It never falls."""
-    if limits.running_above:
-        return np.full(len(log.level), limits.running_above)
-    stop = np.full(len(log.level), memory.get("stop.level", 0.0))
-    usual = usual_level(log.level, np.array(True), memory, "stop.usual")
-    middle = np.sqrt(usual * log.level)
-    if standstill := limits.standstill:
+    stop, middle = np.full(len(usual), memory.get("stop.level", 0.0)), np.sqrt(usual * log.level)
+    if standstill:
         well_above = (log.level > 2 * standstill) & np.isnan(log.rpm)
         seen_running = np.logical_or.accumulate(in_a_row(well_above, memory, "stop.well_above") >= IN_A_ROW)
         stop, middle = np.maximum(stop, standstill * seen_running), np.minimum(middle, standstill)
-    far_under = ratio(usual, np.where(log.rpm > 0, STOP_DROP**2, STOP_DROP)) > log.level
-    far_under &= (log.level < middle) & (log.rpm != 0)
-    while (unexplained := far_under & (log.level >= stop)).any():
+    confirmed = in_a_row(far_under, memory, "stop.far_under") >= IN_A_ROW
+    while (unexplained := confirmed & (log.level >= stop)).any():
         first = unexplained.argmax()
         stop[first:] = np.maximum(stop[first:], middle[first])
     return stop
 
-
-def is_running(log: Log, stop: Floats, memory: Arrays) -> Flags:
-    """Whether each reading was taken from a running machine."""
-    as_loud_as_ever = ratio(log.level, usual_level(log.level, log.rpm > 0, memory, "stop.at_speed")) > 1 / LEAST_RISE
-    return np.asarray((log.level > 0) & (log.level >= stop) & ((log.rpm != 0) | as_loud_as_ever))
+# %% ../../nbs/14_monitor.ipynb #7b2565bf
+def find_running(log: Log, limits: Limits, memory: Arrays) -> tuple[Flags, Floats]:
+    """Whether each reading was taken from a running machine, and the stop level at that time."""
+    usual = usual_level(log.level, np.array(True), memory, "stop.usual")
+    at_speed = usual_level(log.level, log.rpm > 0, memory, "stop.at_speed")
+    sounds_running = ratio(log.level, np.where(np.isnan(at_speed), 2 * usual, at_speed / LEAST_RISE)) > 1
+    turning = (log.level > 0) & ((log.rpm != 0) | sounds_running)
+    if limits.running_above:
+        return turning & (log.level >= limits.running_above), np.full(len(usual), limits.running_above)
+    far_under = turning & (ratio(usual, np.where(log.rpm > 0, STOP_DROP**2, STOP_DROP)) > log.level)
+    far_under &= log.level < (limits.standstill or np.inf)
+    stop = stop_levels(log, usual, far_under, limits.standstill, memory)
+    return turning & ~far_under & (log.level >= stop), stop
 
 # %% ../../nbs/14_monitor.ipynb #35e31802
 REVIEWS = np.unique(np.ceil(IN_A_ROW * REVIEW_GROWTH ** np.arange(100)).astype(int))  # counts of running readings
@@ -170,7 +173,7 @@ def follow_normal(past: Past, where: Flags, new: int, learning: int, rise: float
 # %% ../../nbs/14_monitor.ipynb #5b8f8f0b
 def band(values: Floats) -> Series:
     """The number of each speed's or load's band. Zero and NaN get the lowest."""
-    return np.rint(np.log(np.minimum(np.fmax(values, 1e-5), 1e5)) / np.log(BAND)).astype(np.int8)
+    return np.asarray(np.rint(np.log(np.minimum(np.fmax(values, 1e-5), 1e5)) / np.log(BAND)), np.int8)
 
 
 def normal_levels(log: Log, limits: Limits, memory: Arrays) -> tuple[Floats, Floats, Flags, Flags]:
@@ -181,15 +184,15 @@ def normal_levels(log: Log, limits: Limits, memory: Arrays) -> tuple[Floats, Flo
     learning = int(memory.get("learning", [LEARNING_READINGS])[0])
     whole = follow_normal(past, everywhere, count, learning, limits.small_rise, memory, "normal.whole")
 
-    beyond = np.maximum(new.speed - whole["speed"], 0) + np.maximum(new.load - whole["load"], 0)
-    baseline, top = (whole[name] * BAND ** (STEEPEST * beyond) for name in ("baseline", "top"))
-    unknown_band, logged = beyond > 0, (log.rpm > 0) | (log.load > 0)
+    beyond = sum(power * np.maximum(getattr(new, name) - whole[name], 0) for name, power in STEEPEST.items())
+    baseline, top = (whole[name] * BAND**beyond for name in ("baseline", "top"))
+    unknown_band, logged = np.greater(beyond, 0), (log.rpm > 0) | (log.load > 0)
     for speed, load in set(zip(new.speed[logged].tolist(), new.load[logged].tolist(), strict=True)):
         rows = np.flatnonzero((new.speed == speed) & (new.load == load))
         where, name = (past.speed == speed) & (past.load == load), f"normal.{speed}.{load}"
         own = follow_normal(past, where, len(rows), LEARNING_READINGS, limits.small_rise, memory, name)
         learned = own["readings"] >= LEARNING_READINGS
-        rows, share = rows[learned], np.minimum(LEAP * top[rows] / own["top"], 1)[learned]
+        rows, share = rows[learned], np.minimum(LEAST_RISE * top[rows] / own["top"], 1)[learned]
         baseline[rows], top[rows], unknown_band[rows] = (
             share * own["baseline"][learned],
             share * own["top"][learned],
@@ -198,6 +201,11 @@ def normal_levels(log: Log, limits: Limits, memory: Arrays) -> tuple[Floats, Flo
     return baseline, top, whole["readings"] < learning, unknown_band
 
 # %% ../../nbs/14_monitor.ipynb #4d0bf4b1
+def is_confirmed(log: Log, readings: Ints) -> Flags:
+    """Whether so many readings in a row are enough to act on. On a route, the next one would come too late."""
+    return np.asarray(readings >= np.where(log.interval > WINDOW_HOURS, 1, IN_A_ROW))
+
+
 def latch(log: Log, high: Flags, low: Flags, wait_h: Floats | float, memory: Arrays, name: str) -> Flags:
     """On from a `high` reading. Off after `wait_h` and three `low` readings, in the band where it came on."""
     if not (high.any() or name in memory):
@@ -228,11 +236,12 @@ def judge_rise(log: Log, has_stops: Flags, limits: Limits, memory: Arrays) -> Ar
 
     danger = np.maximum(limits.danger_rise * baseline, LEAP**2 * limits.rise * normal)
     nearness = ratio(log.level, danger)
-    in_danger = risen & (in_a_row(nearness > 1, memory, "rise.over_danger") >= IN_A_ROW)
+    in_danger = risen & is_confirmed(log, in_a_row(nearness > 1, memory, "rise.over_danger"))
     dangerous = risen & latch(log, in_danger, nearness < 1 / LEAP, window_h, memory, "rise.danger")
 
     odd = over | doubled | (raised > 1 / 2) | (share_over > np.maximum(1 / 4, 1 / window))
     drifts = in_a_row(ratio(log.level, baseline) > limits.rise, memory, "rise.drift") >= 4 * window
+    drifts |= in_a_row(ratio(log.level, baseline) > LEAP * limits.rise, memory, "rise.far_drift") >= window
     return {
         "severity": first_of({DANGER: dangerous, ALERT: risen, WATCH: odd | drifts}, OK),
         "cause": first_of({RISE: risen, HIGH: odd, DRIFT: drifts}, NO_CAUSE),
@@ -246,13 +255,12 @@ def judge_rise(log: Log, has_stops: Flags, limits: Limits, memory: Arrays) -> Ar
 def judge_limits(log: Log, limits: Limits, memory: Arrays) -> Ints:
     """The severity of running readings by the fixed limits."""
     severity = np.full(len(log.level), OK)
-    for grade, limit in ((ALERT, limits.alert), (DANGER, limits.danger)):
+    for grade, limit, wait_h in ((ALERT, limits.alert, 24.0), (DANGER, limits.danger, WINDOW_HOURS)):
         if limit:
             name, is_over = f"limit.{SEVERITIES[grade]}", log.level >= limit
             over = in_a_row(is_over, memory, f"{name}.over")
-            confirmed = over >= np.where(log.interval > WINDOW_HOURS, 1, IN_A_ROW)
             severity[is_over & (severity == OK)] = WATCH
-            severity[latch(log, confirmed, ~is_over, 24.0, memory, name) | (over == log.number)] = grade
+            severity[latch(log, is_confirmed(log, over), ~is_over, wait_h, memory, name) | (over == log.number)] = grade
     return severity
 
 # %% ../../nbs/14_monitor.ipynb #85c03cd0
@@ -273,17 +281,18 @@ def raise_stop_level(stop: float, interval: float, memory: Arrays) -> bool:
 
 def is_doubtful_start(log: Log, stopped: Flags, was_idle: bool, limits: Limits, memory: Arrays) -> Flags:
     """Whether the machine runs, and the levels cannot confirm that it stood still before."""
-    before = previous(np.where(stopped & np.isnan(log.rpm), log.level, np.nan), memory, "start.idle", np.nan)
-    doubted = (ratio(log.level, LEAST_RISE) < before) & (limits.standstill is None)
+    before = previous(np.where(stopped, log.level, np.nan), memory, "start.idle", np.nan)
+    by_level_alone = (log.rpm == 0) | (np.isnan(log.rpm) & (limits.standstill is None))
+    doubted = by_level_alone & (ratio(log.level, LEAST_RISE) < before)
     doubted[0] |= was_idle
     changes = (stopped | doubted) & (limits.running_above is None)
     return held(~stopped[changes], changes, memory, "start.doubted", False)
 
 # %% ../../nbs/14_monitor.ipynb #a76c0d7a
-def _judge(log: Log, stop: Floats, limits: Limits, memory: Arrays) -> Arrays:
+def _judge(log: Log, running: Flags, stop: float, limits: Limits, memory: Arrays) -> Arrays:
     """All steps, for readings that share one stop level."""
-    was_idle = stop[0] > memory.get("stop.level", np.zeros(1))[0] and raise_stop_level(stop[0], log.interval[0], memory)
-    measured, running = ~np.isnan(log.level), is_running(log, stop, memory)
+    was_idle = stop > memory.get("stop.level", [0])[0] and raise_stop_level(stop, log.interval[0], memory)
+    measured = ~np.isnan(log.level)
     stopped, runs = held(~running[measured], measured, memory, "stop.stopped", False), log[running]
     has_stops = total_so_far(stopped, memory, "stop.readings") >= LEARNING_READINGS
     found = judge_rise(runs, has_stops[running], limits, memory)
@@ -327,12 +336,12 @@ def follow_alarm(
     log = as_log(level, hours, rpm, load, memory)
     if (log.interval[log.number == ROUTE_READINGS] > WINDOW_HOURS).any():
         memory["learning"] = np.array([ROUTE_READINGS])
-    stop, accepted = stop_levels(log, limits, memory), log.hours >= accepted_h
+    (running, stop), accepted = find_running(log, limits, memory), log.hours >= accepted_h
     edges = [0, *np.flatnonzero((stop[1:] > stop[:-1]) | (accepted[1:] > accepted[:-1])) + 1, len(stop)]
     parts = []
     for start, end in zip(edges, edges[1:], strict=False):
         if accepted[start] and memory.get("log.accepted_h") != accepted_h:
             forget(memory, "past.", "normal.", "rise.", "start.")
             memory["log.accepted_h"] = np.array([accepted_h])
-        parts.append(_judge(log[start:end], stop[start:end], limits, memory))
+        parts.append(_judge(log[start:end], running[start:end], stop[start], limits, memory))
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, memory
