@@ -41,8 +41,9 @@ def is_silent(missing: Flags, memory: Arrays) -> Flags:
 def is_faint(stopped: Flags, hours: Floats, rpm: Floats, memory: Arrays) -> Flags:
     """Whether each reading is in a long stop at more than half of the highest speed so far."""
     fastest = highest_so_far(rpm, memory, "faint.fastest")
-    sound = ~(stopped & (rpm > fastest / 2))
-    return np.asarray(hours - held(hours[sound], sound, memory, "faint.hour", np.nan) > rule.WINDOW_HOURS)
+    quiet = stopped & (rpm > fastest / 2)
+    begins = in_a_row(quiet, memory, "faint.readings") == 1
+    return np.asarray(quiet & (hours - held(hours[begins], begins, memory, "faint.hour", np.nan) > rule.WINDOW_HOURS))
 
 # %% ../../nbs/internals/monitor/checks.ipynb #8666c80a
 def _as_level(celsius: Floats | float) -> Floats:
