@@ -27,6 +27,7 @@ from ..evaluation.estimator import Estimator
 from ..monitor import rule
 from ..monitor.danger import reconcile
 from ..monitor.defects import DEFECTS, Orders, as_orders
+from ..monitor.forecast import Degradation
 from ..monitor.levels import LEVELS
 from ..monitor.migrations import monitor_memory
 from ..monitor.settings import Level, Settings, as_level, positive
@@ -278,8 +279,8 @@ class Monitor:
         """Take many snapshots, and return their rows. If they are refused, the monitor stays as it was."""
         return self.judge(snapshots)[0].table()
 
-    def judge(self, snapshots: Bearing) -> tuple[Rows, Watched]:
-        """`follow`, with the rows as arrays, and with each channel's own findings."""
+    def judge(self, snapshots: Bearing, predicted: pd.DataFrame | None = None) -> tuple[Rows, Watched]:
+        """`follow`, with the rows as arrays, and each channel's findings. `predicted` is from a model of any kind."""
         snapshots = self._checked(snapshots)
         hours, dates, memory = snapshots.hours, snapshots.dates, self.memory
         span = self.span if hours is None else [float(self.span[0] if self.span else hours[0]), float(hours[-1])]
@@ -297,7 +298,11 @@ class Monitor:
         rows = rows_of(snapshots, watched.columns, list(watched.channels))
         if self.model:
             aged = replace(snapshots, hours=None if hours is None else hours - span[0])
-            predicted, memory = _follow_model(self.model, aged, memory)
+            if isinstance(self.model, Degradation):  # it goes by this alarm, with the user's settings
+                predicted, memory = self.model.follow_watched(aged.age(), watched, memory)
+            else:
+                predicted, memory = _follow_model(self.model, aged, memory)
+        if predicted is not None:
             rows = rows.with_model(predicted)
         if hours is not None:
             _agree(rows.columns, None if self.until is None else until_h - hours)
