@@ -147,7 +147,7 @@ class Machine:
     def life(self) -> Bearing:
         """The log as a bearing, with dates from 6 January 2025."""
         log = self.log()
-        hours, channels = log.hours.to_numpy(), (Channel("simulated", tables={"trend": log[["rms"]]}),)
+        hours, channels = log.hours.to_numpy(), (Channel.of_levels("simulated", log[["rms"]]),)
         dates = np.datetime64("2025-01-06", "ns") + np.round(3600 * hours).astype("timedelta64[s]")
         rpm = log.rpm.to_numpy() if self.speed_logged else None
         return Bearing(f"simulated machine {self.seed}", channels, range(len(log)), None, hours, dates, rpm)

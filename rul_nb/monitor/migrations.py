@@ -104,14 +104,14 @@ def model_parts(state: Arrays, about: dict[str, Any]) -> tuple[Arrays, dict[str,
 
 # %% ../../nbs/internals/monitor/migrations.ipynb #5372d75e
 def _replay(
-    healthy: Arrays, alarmed_at: float | None, readings: int, hours: Sequence[float], limits: rule.Limits
+    healthy: dict[str, Any], alarmed_at: float | None, readings: int, hours: Sequence[float], limits: rule.Limits
 ) -> Arrays:
     """The rule's memory after the `healthy` log, which stands for so many readings over these hours."""
     times = np.linspace(hours[0], hours[-1], len(healthy["level"]))
     rows, memory = rule.follow_alarm(**healthy, hours=times, limits=limits)
     memory["log.readings"] = np.array([readings])
     if alarmed_at and rows["limit"][-1] > 0:
-        last = {name: np.full(rule.IN_A_ROW, values[-1]) for name, values in healthy.items()}
+        last: dict[str, Any] = {name: np.full(rule.IN_A_ROW, values[-1]) for name, values in healthy.items()}
         last["level"][:] = max(alarmed_at, 1.01 * rule.LEAP * rows["limit"][-1])
         _, memory = rule.follow_alarm(**last, hours=np.full(rule.IN_A_ROW, hours[-1]), limits=limits, memory=memory)
     return memory | {"log.readings": np.array([readings])}
@@ -167,7 +167,8 @@ def _climb_from_format_3(words: Floats) -> Arrays:
 # %% ../../nbs/internals/monitor/migrations.ipynb #dbe26889
 def _from_format_3(arrays: Arrays, settings: Settings, channel: Channel) -> Arrays:
     """The alarm's or a model's memory. Arrays of other kinds mean what they meant."""
-    memory, has_waveforms = {}, any(name.endswith(".envelope") for name in arrays)
+    memory: Arrays = {}
+    has_waveforms = any(name.endswith(".envelope") for name in arrays)
     for name, array in arrays.items():
         level = name.rpartition(".")[2]
         if level in LEVELS:

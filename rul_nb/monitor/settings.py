@@ -27,9 +27,11 @@ ALWAYS_RUNNING = 1e-30  # a `running_above` for a level that does not say itself
 # %% ../../nbs/internals/monitor/settings.ipynb #54970a8f
 def positive(value: Any, option: str) -> float | None:
     """A number above zero, which may be typed as text."""
+    if value is None:
+        return None
     try:
-        if value is None or 0 < (value := number(value) if isinstance(value, str) else float(value)) < math.inf:
-            return value
+        if 0 < (parsed := number(value) if isinstance(value, str) else float(value)) < math.inf:
+            return parsed
     except (TypeError, ValueError):
         pass
     raise InputError(f"{option} takes a number above zero, not {value!r}")
@@ -128,10 +130,3 @@ class Settings:
                 standstill, alert, danger, given("running_above", units), self.rise or LEAST_RISE, danger_rise
             )
         return Limits(None, alert, danger, ALWAYS_RUNNING, self.rise or WAVEFORM_RISE, danger_rise)
-
-    @property
-    def geometry(self) -> Orders | None:
-        return self.orders
-
-    def limits(self, channel: Channel) -> tuple[float | None]:
-        return (self.limits_of([channel], False, channel, "rms").alert,)
