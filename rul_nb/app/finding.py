@@ -179,10 +179,10 @@ def _condition(now: Row) -> str:
 
 # %% ../../nbs/internals/app/finding.ipynb #95f84024
 REASONS = {
-    "high": "the {level} has been high, which later readings must confirm. It is now {rise}",
-    "drift": "the {level} has stayed above its baseline for a long time. It is now {rise}",
+    "high": "the {level} has been high, which later readings must confirm. Its last running reading is {rise}",
+    "drift": "the {level} has stayed above its baseline for a long time. Its last running reading is {rise}",
     "start": "the earlier, lower levels were taken for a standstill",
-    "rise": "the {level} has risen. It is now {rise}",
+    "rise": "the {level} has risen. Its last running reading is {rise}",
     "defect": "the impacts of a bearing defect are seen",
     "heat": "the temperature is {temperature}",
     "forecast": "the forecast ends before the planned stop",
@@ -277,7 +277,7 @@ def find(source: Bearing, rows: Rows, channel: Arrays, until: Any, is_silent: bo
     running, week_ago = running_rows(rows.columns), _row_a_week_ago(source)
     now = rows.row(-1)
     ran = rows.row(running[-1]) if len(running) and running[-1] < len(source) - 1 else now
-    last_reading = when(source.to_last_reading(), -1)
+    last_reading = when(source.to_last_reading() if now["rms"] is None else source, -1)
     is_blind = is_silent or now["state"] == "sensor_fault" or now["sensor"] == "silent"
     time_left = TimeLeft() if is_blind else TimeLeft(*(ran.get(key.name) for key in fields(TimeLeft)))
     stop = date_text(until) if until is not None and source.dates is not None and until > source.dates[-1] else ""

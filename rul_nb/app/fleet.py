@@ -164,12 +164,12 @@ def _open(name: str, source: Any, options: Options, reading: dict[str, Any]) -> 
     """A point's bearing. `reading` holds its own options of files."""
     if isinstance(source, InputError):
         raise source
-    if not isinstance(source, Bearing):
+    if not (isinstance(source, Bearing) and reading):
         return replace(open_bearing(source, options, growing=True, **reading), name=name)
     if others := sorted(set(reading) - {"channel"}):
         option = others[0].replace("_", "-")
         raise InputError(f"a long table is read once, so its points cannot have settings of their own for --{option}")
-    return replace(source.channel(reading["channel"]) if reading else source, name=name)
+    return replace(source.channel(reading["channel"]), name=name)
 
 
 def _silent_names(bearings: Sequence[Bearing]) -> set[str]:
@@ -288,7 +288,7 @@ def fleet(
     if unused := sorted(set(rows) - set(row_names.values())):
         notes.append(f"No readings were found for these rows of the settings: {', '.join(unused)}.")
     cells = {name: rows.get(row_name, {}) for name, row_name in row_names.items()}
-    points = _judge_all(found, cells, options, given | {"model": model}, draw)
+    points = _judge_all(found, cells, Options() if by or wide else options, given | {"model": model}, draw)
     if all(point.record["error"] for point in points):
         raise InputError(f"no bearing could be judged; {points[0].record['error'] if points else 'none was found'}")
     read += [settings, model, *(row.get("model") for row in rows.values())]
