@@ -17,7 +17,6 @@ import pandas as pd
 import pyemd_rs
 import torch
 from PyEMD import CEEMDAN
-from released import release_rows
 from timing import BEARINGS, best, child, duration, machine, mambapy_scan, publish, spread
 
 from rul_nb import load_bearing, open_bearing
@@ -229,6 +228,5 @@ if __name__ == "__main__":
         [*signal_rows(lives), *model_rows(), *reading_rows(lives)],
         machine("EMD-signal", "pyemd-rs", "mambapy", "pandas"),
     )
-    publish("released", list(release_rows(lives)))
     publish("first", list(first_calls()))
     publish("limits", list(limits(lives)))

@@ -61,9 +61,12 @@ def duration(seconds: float) -> str:
 
 
 def machine(*packages: str) -> str:
-    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [platform.machine()]
+    about = Path("/proc/cpuinfo").read_text()
+    processor = re.findall(r"model name\s*: (.*)", about) or [platform.machine()]
+    vectors = " with AVX-512" if "avx512f" in about else " with AVX2" if "avx2" in about else ""
     versions = ", ".join(f"{name} {version(name)}" for name in ("numba", "torch", *packages))
-    return f"{processor[0]}, {len(os.sched_getaffinity(0))} cores; Python {platform.python_version()}, {versions}."
+    cores = len(os.sched_getaffinity(0))
+    return f"{processor[0]}{vectors}, {cores} cores; Python {platform.python_version()}, {versions}."
 
 
 def publish(name: str, rows: list[dict[str, str]], caption: str = "") -> None:
