@@ -329,8 +329,8 @@ def _gap_note(readings: Readings, name: str, rows: Ints) -> str:
 def _check_one_machine(readings: Readings, rows: Ints, order: Floats, levels: Floats) -> None:
     """`rows` are in order of time, and `levels` has a column for each channel."""
     for name, (texts, all_codes) in readings.labels.items():
-        codes = all_codes[rows]
-        if readings.roles[name] == "remark" or name in (*readings.channels, *readings.by) or not np.ptp(codes):
+        is_known = readings.roles[name] == "remark" or name in (*readings.channels, *readings.by)
+        if is_known or not np.ptp(codes := all_codes[rows]):
             continue
         present, counts = np.unique(codes, return_counts=True)
         groups = [texts[code] for code, count in zip(present, counts, strict=True) if texts[code] and count > 1]
@@ -368,11 +368,10 @@ def _merge_equal_times(readings: Readings, rows: Ints, order: Floats, levels: Fl
     return highest
 
 # %% ../../nbs/internals/data/trend.ipynb #dea5351e
-def _unit_of(readings: Readings, name: str, rows: Ints) -> str | None:
-    """The unit in the column's name or description, in its cells, or in a column of units."""
+def _unit_of(readings: Readings, name: str, last: Ints) -> str | None:
+    """The unit in the column's name or description, or else in the `last` row that has a reading."""
     if unit := unit_in(name) or unit_in(readings.table.descriptions.get(name, "")):
         return unit
-    last = rows[np.isfinite(readings.values[name][rows])][-1:]
     in_cell = re.sub(r"^[-+\d.,e ]+", "", "".join(readings.table.cells_at(name, last)))
     text = "".join(readings.table.cells_at(readings.unit_column, last)) if readings.unit_column else ""
     if role_of(text) in ("other", "temperature", "speed", "load", "electric") and not readings.options.unit:
@@ -382,7 +381,7 @@ def _unit_of(readings: Readings, name: str, rows: Ints) -> str | None:
 
 def _channels(readings: Readings, rows: Ints, levels: dict[str, Floats], notes: list[str]) -> tuple[Channel, ...]:
     given, channels = unit_in(readings.options.unit or ""), []
-    units = {name: _unit_of(readings, name, rows) for name in levels}
+    units = {name: _unit_of(readings, name, rows[np.isfinite(values)][-1:]) for name, values in levels.items()}
     for name, values in levels.items():
         is_given = given and (not units[name] or all(units.values()))
         if is_given and units[name] not in (None, given):
