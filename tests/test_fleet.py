@@ -247,3 +247,9 @@ def test_the_example_shows_each_kind_of_verdict(tmp_path, cli):
     assert table.defect["pump"] == "outer_race" and table.state["compressor"] == "sensor_fault" and not plant.notes
     assert 0 < plant["simulated_pump"].latest["p_until"] < 1
     assert rul.diagnose(tmp_path / "demo/recording.wav", 1800, "9 7.94 39.04").defect == "inner_race"
+
+
+@pytest.mark.parametrize("speed", ["1.480", "1,480"])
+def test_a_speed_that_may_be_in_thousands_is_refused(plant, speed):
+    records = rul.fleet(plant, settings=pd.DataFrame({"name": ["worn"], "rpm": [speed]})).records
+    assert speed in column(records, "error")["worn"]

@@ -22,7 +22,6 @@ from .finding import Finding
 from .fleet_points import points_in, tables_in
 from .fleet_settings import JUDGING, READING, as_keywords, settings_by_point
 from .monitor import NotYetMeasured, Prediction, predict
-from .page import View, render, view_of
 from ..base.errors import InputError, prefixed
 from ..base.files import write_text
 from ..data.bearing import Bearing
@@ -44,7 +43,7 @@ class Point:
     finding: Finding
     record: dict[str, Any]
     predict: Callable[[], Prediction] | None = None  # makes its prediction again; None if there is none
-    view: View | None = None  # its page, if that was drawn when it was judged
+    view: Any = None  # its page's `View`, if that was drawn when it was judged
 
     def urgency(self) -> tuple[Any, ...]:
         found = self.finding
@@ -119,7 +118,9 @@ class Fleet:
 
     def page(self) -> str:
         """The list and every bearing's page, as HTML."""
-        views = [point.view or _drawn(point) for point in self.points]
+        from rul_nb.app.page import render
+
+        views = [point.view or _drawn(point.finding, point.predict) for point in self.points]
         title = f"{len(self)} bearings, worst first" if len(self) > 1 else "1 bearing"
         return render(title, fleet=self, views=views, rows=_rows(self))
 
@@ -144,11 +145,13 @@ def _as_text(plant: Fleet) -> str:
     return "\n".join([*lines, "", plant.verdict, *map(printable, errors)])
 
 
-def _drawn(point: Point) -> View:
+def _drawn(finding: Finding, make: Callable[[], Prediction] | None) -> Any:
+    from rul_nb.app.page import View, view_of  # only a page needs matplotlib and Jinja
+
     try:
-        return view_of(point.predict()) if point.predict else View(point.finding)
+        return view_of(make()) if make else View(finding)
     except (InputError, OSError) as error:  # its files have changed since it was judged
-        return View(point.finding, notes=[f"It could not be drawn: {error}"])
+        return View(finding, notes=[f"It could not be drawn: {error}"])
 
 
 def notes_on_points(plant: Fleet) -> list[str]:
@@ -191,7 +194,7 @@ def _predict(bearing: Bearing, load: Callable[[Any], Any], is_silent: bool, mode
 def _judge(make: Callable[[], Prediction], draw: bool) -> Point:
     prediction = make()
     record = prediction.record | {"silent": prediction.is_silent, "error": None}
-    return Point(prediction.finding, record, make, view_of(prediction) if draw else None)
+    return Point(prediction.finding, record, make, _drawn(prediction.finding, lambda: prediction) if draw else None)
 
 
 def _unjudged(name: str, error: Exception) -> Point:

@@ -104,7 +104,13 @@ def as_keywords(cells: Mapping[str, str]) -> dict[str, Any]:
             settings[key] = number(cells[key])
         except ValueError:
             if key in NUMBERS:
-                raise InputError(f"in its settings, {key} must be a number, not '{cells[key]}'") from None
+                raise InputError(
+                    f"in its settings, {key} must be a number such as 1480 or 3.5, not '{cells[key]}'"
+                ) from None
+    if re.fullmatch(r"[1-9]\.\d{3}", speed := cells.get("rpm") or cells.get("speed", "")):
+        raise InputError(
+            f"in its settings, the speed '{speed}' may be decimal or in thousands; write it without a mark"
+        )
     if set(DIMENSIONS) & set(settings):
         if "geometry" in settings or not set(DIMENSIONS[:3]) <= set(settings):
             raise InputError(f"its settings need either a geometry, or all of {', '.join(DIMENSIONS[:3])}")

@@ -227,9 +227,7 @@ def predict(
     monitor = Monitor(None if is_foreign else model, accepted=accepted, until=until, **defect, **limits)
     source = open_bearing(bearing, options, growing=True, **given)
     source = source if since is None else _from_date(source, since)
-    rows, watched = monitor.judge(source)
-    if is_foreign:
-        rows = rows.with_model(model.predict(source))
+    rows, watched = monitor.judge(source, model.predict(source) if is_foreign else None)
     notes = [*source.notes, *_setting_notes(source, monitor), *_history_notes(source, watched)]
     name = Path(model).name if is_file else "none" if model is None else type(model).__name__
     return Prediction(source, rows, monitor.model or model, name, notes, watched, monitor.settings, monitor.until)
