@@ -225,6 +225,12 @@ def test_the_words_lead_with_the_early_bound_and_never_give_a_coverage_alone():
         )
 
 
+def test_builtin_counts_down_only_while_the_monitors_own_alarm_is_active():
+    log = pd.DataFrame({"time": pd.date_range("2025-01-01", periods=400), "rms": levels(np.full(100, 2.0))})
+    assert rul.predict(log, "builtin").latest["rul_h"] > 0
+    assert rul.predict(log, "builtin", accepted="2025-11-15").latest["rul_h"] is None
+
+
 def test_builtin_follows_the_channel_that_wears_and_is_the_same_one_reading_at_a_time():
     model, rms = rul.load_model("builtin"), levels(np.geomspace(1, 3, 30), 30)
     pump = machine(rms)

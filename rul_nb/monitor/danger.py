@@ -79,7 +79,8 @@ def failure_inputs(growth: Growth) -> Floats:
 
 
 def doubt_of(growth: Growth) -> Floats:
-    return np.log([growth["scatter"] / growth["peak"] + 0.5 / growth["readings"] + 0.01])
+    """The one input for sigma."""
+    return np.log([growth["scatter"] / np.maximum(growth["peak"], 0.3) + 0.5 / growth["readings"] + 0.01])
 
 
 def _on_line(line: Floats, inputs: Floats) -> Floats:

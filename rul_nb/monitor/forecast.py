@@ -5,14 +5,13 @@
 # %% auto #0
 __all__ = ['FEWEST_TO_FIT', 'FEATURE_RECIPE', 'RECIPES', 'OLDEST', 'MIN_TRACKED', 'ROWS_PER_BEARING', 'CALIBRATION_TREES',
            'MOST_GROUPS', 'MOST_STAND_INS', 'COLUMNS', 'PUBLIC_LIVES', 'OWN_MACHINES', 'AGE_ONLY', 'Design', 'History',
-           'history', 'typical_scores', 'HoursEstimator', 'Forest', 'age_only_forest', 'forest_from_format_1',
-           'Degradation']
+           'history', 'typical_scores', 'HoursEstimator', 'Forest', 'age_only_forest', 'Degradation']
 
 # %% ../../nbs/internals/monitor/forecast.ipynb #bb2cf506
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -202,10 +201,6 @@ class HoursEstimator(Estimator):
 
     columns: tuple[str, ...] = LEVEL_NAMES
 
-    @property
-    def tuned_on(self) -> frozenset[tuple[str, str]]:
-        return PUBLIC_LIVES
-
     def inputs(self, bearing: Bearing) -> dict[str, pd.DataFrame]:
         return {bearing.channels[0].name: bearing.columns(_at_hand(bearing, self.columns))}
 
@@ -289,21 +284,16 @@ def age_only_forest() -> Forest:
     """The baseline for remaining hours."""
     return Forest(design=AGE_ONLY, columns=LEVEL_NAMES[:1])
 
-
-def forest_from_format_1(arrays: Arrays, about: dict[str, Any]) -> Forest:
-    """The forest in a model file of format 1."""
-    forest = Forest(design=Design(**about["design"]), columns=tuple(about["columns"]))
-    forest.state = {part.name: arrays[part.name] for part in fields(QuantileForest)}
-    forest.state |= {"levels": arrays["asked"], "stand_ins": np.zeros(0)}
-    forest.record = {name: about[name] for name in ("fs", "longest_h", "scores", "recipe")}
-    return forest
-
 # %% ../../nbs/internals/monitor/forecast.ipynb #af17dad4
 @dataclass(kw_only=True)
 class Degradation(HoursEstimator):
     """Remaining hours from the degradation alone, on any machine."""
 
     columns: tuple[str, ...] = LEVEL_NAMES[:1]
+
+    @property
+    def tuned_on(self) -> frozenset[tuple[str, str]]:
+        return PUBLIC_LIVES
 
     @property
     def reads_one_channel(self) -> bool:
@@ -317,13 +307,6 @@ class Degradation(HoursEstimator):
         self.record = {"parameters": len(self.state["line"]) + len(self.state["spread"])}
         return self
 
-    def _regression(self) -> Regression:
-        self.require_fitted()
-        if "spread" in self.state:
-            return Regression(**self.state)
-        # Release 0.2 had the first two inputs, one width, and an error for every 0.5%.
-        return Regression(np.pad(self.state["line"], (0, 2)), np.zeros(2), self.state["errors"][[9, 99, 189]])
-
     def follow(self, snapshots: Bearing, memory: Arrays) -> tuple[pd.DataFrame, Arrays]:
         watched, memory = watch(snapshots, memory)
         table, grown = self.follow_watched(snapshots.age(), watched, memory)
@@ -331,7 +314,9 @@ class Degradation(HoursEstimator):
 
     def follow_watched(self, age: Floats, watched: Watched, memory: Arrays) -> tuple[pd.DataFrame, Arrays]:
         """`follow`, from the findings of a monitor's own alarm, so that the user's settings apply to it too."""
-        regression, deciding, hours, grown = self._regression(), watched.columns, np.full((3, len(age)), np.nan), {}
+        self.require_fitted()
+        regression, deciding = Regression(**self.state), watched.columns
+        hours, grown = np.full((3, len(age)), np.nan), {}
         for number, channel in enumerate(watched.channels.values()):
             for level in (level for level in LEVELS if level in channel):
                 key, rise = f"{number}.{level}.growth", np.log(channel[level] / channel[f"{level}_baseline"])
