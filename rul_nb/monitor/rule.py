@@ -231,7 +231,8 @@ def judge_rise(log: Log, has_stops: Flags, limits: Limits, memory: Arrays) -> Ar
     over, doubled = rise > limits.rise, ratio(log.level, normal) > LEAP * limits.rise
     share_over, raised = share_of_last(recent > limits.rise, window), share_of_last(recent > limits.small_rise, window)
     leaps = doubled & (in_a_row(over, memory, "rise.over") >= IN_A_ROW)
-    high, low = leaps | (over & (share_over > 1 / 2)), (rise < limits.small_rise) & (raised <= 1 / 2)
+    high = leaps | (over & (share_over > 1 / 2))
+    low = (rise < limits.small_rise) & (rise > 1 / STOP_DROP) & (raised <= 1 / 2)
     risen = latch(log, high, low, window_h, memory, "rise.alarm")
 
     danger = np.maximum(limits.danger_rise * baseline, LEAP**2 * limits.rise * normal)
