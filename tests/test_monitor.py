@@ -129,6 +129,17 @@ def test_one_low_reading_does_not_turn_long_damage_into_the_running_level():
     assert predict(logged(noisy(np.ones(100), np.full(300, 10), 0.9, np.full(30, 10)), 24)).latest["alarm"] < 110
 
 
+def test_a_stop_that_was_not_recognised_clears_no_alarm():
+    standby = Machine(duty=((0.12, 160.0), (1.0, 60.0)), wear_from=330, wear=3, sudden=True).life()
+    table = predict(standby).table
+    assert "stopped" not in set(table.state) and not table.alarm[2000:7900].any() and table.alarm[8200:].all()
+
+
+def test_the_scatter_of_a_short_snapshots_velocity_raises_no_alarm():
+    table = predict(Simulation(300, None).life()).table
+    assert table.velocity.max() > 4.5 and set(table.severity) == {"ok"}
+
+
 def test_a_column_of_speeds_that_is_always_zero_hides_no_wear():
     assert predict(logged(noisy(np.ones(300), np.linspace(1, 6, 100)), rpm=np.zeros(400))).latest["severity"] != "ok"
 
@@ -438,7 +449,7 @@ def test_a_defect_from_before_the_first_reading_is_an_alert_and_is_the_same_live
 @pytest.mark.parametrize("seed", range(2))
 def test_knocks_raise_no_alarm_and_wear_does(seed):
     table = predict(Simulation(300, 200, spikes=0.04, seed=seed).life()).table
-    assert not table.alarm[3:200].any() and 200 <= table.alarm[299] < 240
+    assert not table.alarm[:200].any() and 200 <= table.alarm[299] < 240
 
 
 def test_no_public_failure_ends_ok():

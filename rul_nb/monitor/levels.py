@@ -109,16 +109,16 @@ def is_hum(power: Floats, resolution_hz: float) -> bool:
 # %% ../../nbs/internals/monitor/levels.ipynb #6ba2e2cf
 @dataclass(frozen=True)
 class WatchedLevels:
-    """An extractor of `LEVELS`, and of 1 or 0 for each of `SENSOR_FAULTS`. Without `fs`, the velocity is 0."""
+    """An extractor of `LEVELS`, of 1 or 0 for each of `SENSOR_FAULTS`, and of the length. The velocity needs `fs`."""
 
     fs: float | None
-    columns: tuple[str, ...] = (*LEVELS, *SENSOR_FAULTS)
+    columns: tuple[str, ...] = (*LEVELS, *SENSOR_FAULTS, "seconds")
     is_velocity: bool = False  # whether the samples are a velocity already
 
     def __call__(self, snapshots: Floats) -> Floats:
         if snapshots.shape[1] < MIN_SAMPLES:
             raise InputError(f"a snapshot needs at least {MIN_SAMPLES} samples, and this has {snapshots.shape[1]}")
-        found = [self._of_one(samples) for samples in snapshots]
+        found = [self._of_one(samples) | {"seconds": len(samples) / (self.fs or 1)} for samples in snapshots]
         return np.array([[values.get(name, 0) for name in self.columns] for values in found], float)
 
     def _of_one(self, recorded: Floats) -> dict[str, float]:

@@ -172,7 +172,7 @@ def _from_format_3(arrays: Arrays, settings: Settings, channel: Channel) -> Arra
     for name, array in arrays.items():
         level = name.rpartition(".")[2]
         if level in LEVELS:
-            limits = settings.limits_of([channel], has_waveforms, channel, level)
+            limits = settings.limits_of([channel], 0.1 * has_waveforms, channel, level)
             memory |= prefixed(name, _level_from_format_3(array, limits))
         elif name.endswith("alarm") and array.shape == (700,):  # a forest's own
             memory |= prefixed(name, _level_from_format_3(array, rule.Limits()))

@@ -131,9 +131,10 @@ def _watch_channel(bearing: Bearing, channel: Channel, settings: Settings, accep
         "silent": checks.is_silent(np.isnan(readings["rms"]), checked),
     }
 
+    seconds = memory.setdefault(f"{number}.seconds", readings.get("seconds", np.zeros(1))[:1].copy())[0]
     columns, findings, counts = {}, [], ~faults["blind"]
     for level in (name for name in LEVELS if name in readings):
-        limits = settings.limits_of(bearing.channels, bearing.has_waveforms, channel, level)
+        limits = settings.limits_of(bearing.channels, seconds, channel, level)
         values = np.where(counts, readings[level], np.nan)
         rows = _follow_level(bearing, values, limits, accepted_h, memory, f"{number}.{level}")
         columns[level] = readings[level].copy()
