@@ -35,6 +35,7 @@ DIMENSIONS = ["elements", "element_diameter", "pitch_diameter", "contact_angle"]
 NAME_WORDS = ["name", "point", "tag", "folder", "path", "asset", "machine"]
 OTHER_WORDS = {
     "rpm": ["speed_rpm"],
+    "remark": ["remarks"],
     "since": ["replaced", "last_replacement", "last_replaced", "replaced_on", "installed"],
     "alert": ["alert_level", "alert_limit"],
     "danger": ["danger_level", "danger_limit"],
