@@ -58,7 +58,7 @@ class TimeLeft:
     @property
     def in_short(self) -> str:
         if self.danger_h == 0:
-            return "none"
+            return "at the danger level"
         if self.danger_low_h is not None:
             return f"{early_text(self.danger_low_h)} to danger"
         if self.rul_low_h is not None:

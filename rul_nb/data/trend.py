@@ -435,7 +435,7 @@ def _rows_to_keep(readings: Readings, rows: Ints, has_reading: Flags, notes: lis
     notes.append(f"{note}: check the sensor." if tail > max(gaps, default=0) else Routine(f"{note}."))
     measured = (*readings.channels, *readings.named("temperature", "speed", "load", "other"))
     is_filled_in = any(readings.table.cells_at(name, rows[-1:])[0].strip() for name in measured)
-    return has_reading | (is_tail & is_filled_in & (tail >= max(3, 2 * max(gaps, default=0))))
+    return np.asarray(has_reading | (is_tail & is_filled_in & (tail >= max(3, 2 * max(gaps, default=0)))))
 
 
 def _check_the_year(readings: Readings, rows: Ints, order: Floats) -> None:
@@ -484,7 +484,7 @@ def bearing_of(readings: Readings, name: str, rows: Ints | None = None) -> Beari
     if not (names := [column for column in found if column not in empty]):
         raise InputError(f"{table.where} has no reading in {listed(empty)}")
     levels = np.column_stack([found[column] for column in names])
-    has_reading = np.isfinite(levels).any(axis=1)
+    has_reading = np.asarray(np.isfinite(levels).any(axis=1))
     places, order = _in_order(readings, rows, has_reading, notes)
     rows, levels, has_reading = rows[places], levels[places], has_reading[places]
     _check_one_machine(readings, rows[has_reading], order[has_reading], levels[has_reading])
@@ -492,7 +492,7 @@ def bearing_of(readings: Readings, name: str, rows: Ints | None = None) -> Beari
     kept = np.flatnonzero(np.r_[np.diff(order) > 0, True])  # the last row of each time
     for column, is_gap in zip(names, np.isnan(levels).T, strict=True):
         notes += [_gap_note(readings, column, rows[kept[is_gap]])] if is_gap.any() else []
-    is_kept = _rows_to_keep(readings, rows[kept], np.isfinite(levels).any(axis=1), notes)
+    is_kept = _rows_to_keep(readings, rows[kept], np.asarray(np.isfinite(levels).any(axis=1)), notes)
     kept, levels = kept[is_kept], levels[is_kept]
     order, conditions = order[kept], _conditions(readings, rows, kept)
     step = float(np.median(np.diff(order))) if len(kept) > 1 else 1.0
