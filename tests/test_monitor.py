@@ -482,6 +482,13 @@ def test_any_log_gets_a_verdict_that_later_readings_never_change(stretches, nois
     json.dumps(whole.latest, allow_nan=False)
 
 
+def test_a_log_in_many_parts_gives_the_rows_of_the_whole():
+    life = logged(noisy(np.ones(600), np.full(30, 1.6), np.full(45, 0.01), np.ones(45)))  # the window spans a stop
+    monitor = Monitor()
+    parts = pd.concat([monitor.follow(life[at : at + 15]) for at in range(0, len(life), 15)], ignore_index=True)
+    pd.testing.assert_frame_equal(predict(life).table, parts, check_exact=True)
+
+
 def test_live_is_exactly_batch_across_a_save(tmp_path):
     rpm = np.where(np.arange(90) % 10 < 4, 1500.0, 1000.0)
     levels = {"x": noisy(rpm / 1000), "y": wearing(90, worn=40) * rpm / 1000}

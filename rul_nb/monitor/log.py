@@ -63,9 +63,10 @@ def in_a_row(flags: Flags, memory: Arrays, name: str) -> Ints:
     return counts
 
 # %% ../../nbs/internals/monitor/log.ipynb #d4836813
-def share_of_last(flags: Flags, window: Ints) -> Floats:
-    """For each of the last `len(window)` flags, the share of true ones in its window, which ends with it."""
-    counts, ends = np.concatenate([[0], flags.cumsum()]), np.arange(len(flags) - len(window), len(flags)) + 1
+def share_of_last(flags: Flags, window: Ints, memory: Arrays, name: str) -> Floats:
+    """For each flag, the share of true ones in its window, which ends with it."""
+    recent = with_past(flags, memory, name)[-(len(flags) + window.max(initial=1)) :]
+    counts, ends = np.concatenate([[0], recent.cumsum()]), np.arange(len(recent) - len(flags), len(recent)) + 1
     return np.asarray((counts[ends] - counts[np.maximum(ends - window, 0)]) / window)
 
 

@@ -226,10 +226,10 @@ def judge_rise(log: Log, has_stops: Flags, limits: Limits, memory: Arrays) -> Ar
     window_h = np.minimum(WINDOW_SHARE * log.number * log.interval, WINDOW_HOURS)
     window = np.maximum(ratio(window_h, np.maximum(log.interval, 1e-9)), IN_A_ROW).astype(int)
     rise = np.where(learning, np.nan, ratio(log.level, normal))
-    recent = with_past(rise, memory, "rise.recent", keep=int(WINDOW_SHARE * log.number.max(initial=0)) + IN_A_ROW)
 
     over, doubled = rise > limits.rise, ratio(log.level, normal) > LEAP * limits.rise
-    share_over, raised = share_of_last(recent > limits.rise, window), share_of_last(recent > limits.small_rise, window)
+    share_over = share_of_last(over, window, memory, "rise.were_over")
+    raised = share_of_last(rise > limits.small_rise, window, memory, "rise.were_raised")
     leaps = doubled & (in_a_row(over, memory, "rise.over") >= IN_A_ROW)
     high = leaps | (over & (share_over > 1 / 2))
     low = (rise < limits.small_rise) & (rise > 1 / STOP_DROP) & (raised <= 1 / 2)
