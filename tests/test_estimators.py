@@ -15,6 +15,7 @@ from helpers import simulated, wearing, write_own
 from torch import nn
 
 import rul_nb as rul
+from rul_nb.base.store import FORMATS
 from rul_nb.estimators import ESTIMATORS
 from rul_nb.evaluation import training
 
@@ -75,7 +76,7 @@ def test_its_file_gives_the_same_estimator(name, tmp_path):
     pd.testing.assert_frame_equal(loaded.predict(UNSEEN), fitted(name).predict(UNSEEN), check_exact=True)
     assert loaded.described() == json.loads(json.dumps(fitted(name).described())) | {"record": loaded.record}
     with safetensors.safe_open(path, "np") as file:
-        assert file.metadata()["format"] == "2"
+        assert file.metadata()["format"] == str(FORMATS["model"])
 
 
 @every_estimator

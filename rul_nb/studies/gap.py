@@ -92,7 +92,6 @@ def leads(study: Study) -> pd.DataFrame:
     """The metrics of the three leads."""
     split, raw = phm_split(study), FITTING.configured(signal="raw")
     models = {
-        "dk_mamba_sliding": paper1.dk_mamba().configured(signal="raw", transform=trailing_mean),
         "fitting_raw": raw,
         "fitting_sliding": raw.configured(transform=trailing_mean),
         "bilstm_transformer": PAPER_2,
