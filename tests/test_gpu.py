@@ -75,6 +75,8 @@ def test_the_triton_kernels_compile_without_atomics(capability, channels, state,
 
     from rul_nb.models.triton_scan import triton_scan
 
+    if not hasattr(JITFunction, "_pack_args"):
+        pytest.skip("binds the arguments with a part of Triton's launcher that this version lacks")
     target, compiled = GPUTarget("cuda", capability, 32), []
 
     def compile_only(kernel, *args, grid, warmup, **keywords):
