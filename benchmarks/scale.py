@@ -75,6 +75,7 @@ def cases(root: Path) -> list[tuple[str, int, str, str]]:
         (FLEET, 50, "points", f"fleet {export} --by point"),
         ("the same with `--model builtin`", 50, "points", f"fleet {export} --by point --model builtin"),
         ("the same with `--report`", 50, "points", f"fleet {export} --by point --report {out}.html"),
+        ("the same with `--model pretrained`", 5, "points", f"fleet {export} --by point --model pretrained"),
         ("the same as a folder of 12 files", 50, "points", f"fleet {root}/months{{n}} --by point"),
         ("the same as `--wide` columns", 50, "points", f"fleet {root}/columns{{n}}.csv --wide"),
     ]
@@ -132,6 +133,7 @@ def write_inputs(root: Path, lengths=(600, 6000), widths=(20_000, 200_000), flee
         return
     for seed in range(fleet):
         pd.DataFrame({"rms": wearing(600 + 17 * seed, seed)}).rename_axis("hours").to_csv(root / f"failed{seed}.csv")
+    write_exports(root, 5)
     for times in (1, 10):
         write_exports(root, 50 * times)
         samples = Simulation(samples=250_000 * times)(350).astype(np.float32)
