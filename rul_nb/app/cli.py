@@ -6,6 +6,8 @@
 __all__ = ['Command', 'PLANT', 'RESEARCH', 'parser', 'main']
 
 # %% ../../nbs/internals/app/cli.ipynb #d140446e
+import atexit
+import gc
 import json
 import os
 import sys
@@ -189,6 +191,7 @@ def _show(text: str) -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit status."""
     args = parser().parse_args(argv)
+    atexit.register(gc.freeze)  # Python would spend 0.2 s at exit on collecting the libraries' objects
     from rul_nb.app import commands
     from rul_nb.monitor.wording import printable
 
