@@ -105,7 +105,7 @@ def load_model(path: str | Path, **own_code: Any) -> Estimator:
     Args:
         path: A file that `save` or `rul-nb train` wrote, or a shipped model. "pretrained" is `dk_mamba_plus`,
             trained on the public failures; it reads the RMS of any bearing, in any unit, and gives `rul_fraction`.
-            "builtin" gives hours.
+            It needs a steady speed and load. "builtin" gives hours.
         own_code: A file holds no code. So a factory or a transform of your own is passed again, under its name.
 
     Example:

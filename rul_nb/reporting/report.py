@@ -29,6 +29,7 @@ from ..base.errors import InputError
 from ..base.files import atomic, write_text
 from ..base.settings import load_profile
 from ..data.catalog import DATASETS
+from .findings import opening
 from .tables import as_markdown, as_text
 from ..studies.printing import as_latex
 from ..studies.study import Study
@@ -90,6 +91,7 @@ def results_page(folder: Path) -> str:
     profiles = ", ".join(sorted({f"`{item['profile']}`" for item in items.values()}))
     lines = [
         "# Results\n",
+        opening(folder),
         f"Written by `./run_all.sh` under the profile {profiles}. Every number is in [metrics.csv](metrics.csv),",
         "and every table is also in LaTeX beside its CSV. A cell is the mean ± standard deviation over seeds.",
         "*Reproduced* means a mean RMSE within 10% of the paper's, or onsets within 3 snapshots.",
