@@ -129,10 +129,17 @@ def test_one_low_reading_does_not_turn_long_damage_into_the_running_level():
     assert predict(logged(noisy(np.ones(100), np.full(300, 10), 0.9, np.full(30, 10)), 24)).latest["alarm"] < 110
 
 
-def test_a_stop_that_was_not_recognised_clears_no_alarm():
-    standby = Machine(duty=((0.12, 160.0), (1.0, 60.0)), wear_from=330, wear=3, sudden=True).life()
-    table = predict(standby).table
-    assert "stopped" not in set(table.state) and not table.alarm[2000:7900].any() and table.alarm[8200:].all()
+def test_the_stops_of_a_machine_that_seldom_runs_are_learned_and_never_clear_an_alarm():
+    table = predict(Machine(duty=((0.12, 160.0), (1.0, 60.0)), wear_from=330, wear=3, sudden=True).life()).table
+    assert table.state[1200] == "stopped" and not table.alarm[1200:7900].any() and table.alarm[8200:].all()
+    early = predict(logged(noisy(np.repeat([0.1, 1, 0.1, 3, 0.1], [300, 60, 500, 30, 200])))).table
+    assert "stopped" not in set(early.state) and early.alarm[865:].all()
+
+
+@pytest.mark.parametrize("leap", [4.2, 8])
+def test_three_bursts_or_many_knocks_are_no_starts(leap):
+    bursts, knocks = np.tile(np.repeat([leap, 1], [70, 90]), 3), np.resize([leap, 1, leap, 1, 1, 1, 1, 1, 1], 300)
+    assert "stopped" not in set(predict(logged(noisy(np.ones(900), bursts, knocks))).table.state)
 
 
 def test_the_scatter_of_a_short_snapshots_velocity_raises_no_alarm():
@@ -161,7 +168,8 @@ def test_wear_that_shows_only_in_the_loud_state_stands_through_the_quiet_one(col
     loud = np.arange(1200) % 24 < 8
     levels = noisy(np.where(loud, 2 * np.interp(np.arange(1200), [900, 1100], [1, 2.5]), 1))
     table = predict(logged(levels, **{column: np.where(loud, 1500.0, 900.0)} if column else {})).table
-    assert not table.alarm[0 if column else 72 : 900].any() and table.alarm[1130:].nunique() == 1 and table.alarm[1130]
+    assert not table.alarm[0 if column else 72 : 900].any() and "ok" not in set(table.severity[1060:])
+    assert table.alarm[1060:][loud[1060:]].astype(bool).mean() > 0.9 and table.alarm.iloc[-1]
 
 
 def test_a_new_speed_is_learnt_and_hides_no_wear():

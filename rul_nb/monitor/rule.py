@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['STATES', 'LEARNING', 'HEALTHY', 'DEGRADING', 'STOPPED', 'SENSOR_FAULT', 'SEVERITIES', 'OK', 'WATCH', 'ALERT',
            'DANGER', 'CAUSES', 'NO_CAUSE', 'HIGH', 'DRIFT', 'START', 'RISE', 'LIMIT', 'DEFECT', 'HEAT', 'SENSOR',
-           'FORECAST', 'STOP_DROP', 'STANDSTILL', 'BAND', 'STEEPEST', 'LEARNING_READINGS', 'ROUTE_READINGS',
-           'REFERENCE', 'HIGH_QUANTILE', 'REVIEW_GROWTH', 'LEAST_RISE', 'LEAP', 'IN_A_ROW', 'WINDOW_SHARE',
-           'WINDOW_HOURS', 'DANGER_RISE', 'REVIEWS', 'Limits', 'usual_level', 'stop_levels', 'find_running', 'Past',
-           'Normal', 'review', 'follow_normal', 'band', 'normal_levels', 'is_confirmed', 'latch', 'judge_rise',
-           'judge_limits', 'raise_stop_level', 'is_doubtful_start', 'follow_alarm']
+           'FORECAST', 'STOP_DROP', 'STANDSTILL', 'BAND', 'STEEPEST', 'LEARNING_READINGS', 'FEW', 'REFERENCE',
+           'HIGH_QUANTILE', 'REVIEW_GROWTH', 'LEAST_RISE', 'LEAP', 'IN_A_ROW', 'WINDOW_SHARE', 'WINDOW_HOURS',
+           'DANGER_RISE', 'REVIEWS', 'Limits', 'level_after_starts', 'stop_levels', 'find_running', 'Past', 'Normal',
+           'review', 'follow_normal', 'normal_levels', 'is_confirmed', 'latch', 'judge_rise', 'judge_limits',
+           'raise_stop_level', 'is_doubtful_start', 'follow_alarm']
 
 # %% ../../nbs/14_monitor.ipynb #6e0c59ca
 from dataclasses import dataclass
@@ -24,10 +24,12 @@ from rul_nb.monitor.log import (
     Log,
     Series,
     as_log,
+    band,
     first_of,
     forget,
     held,
     in_a_row,
+    mean_so_far,
     previous,
     quantiles,
     ratio,
@@ -49,7 +51,7 @@ STANDSTILL = {"mm/s": 0.4, "g": 0.02}  # Neighbouring machines shake a stopped o
 BAND = 1.1  # Speeds or loads within 10% of each other give nearly the same level, so they share a band.
 STEEPEST = {"speed": 3, "load": 2}  # A sound level grows at most with the cube of the speed, and the load squared.
 LEARNING_READINGS = 10  # Fewer readings than this do not show the scatter.
-ROUTE_READINGS = 4  # On a route, ten readings would take most of a year.
+FEW = 4  # Enough readings on a route, where ten would take a year. And enough starts to call them a habit.
 REFERENCE = (1 / 6, 2 / 3)  # Normal is learned from this part of the past: after running-in, and before recent wear.
 HIGH_QUANTILE = 0.98  # Loud shifts and daily swings lie under this quantile. Rare knocks lie above it.
 REVIEW_GROWTH = 1.2  # Normal changes slowly, so it is reviewed only when the log has grown by a fifth.
@@ -58,7 +60,7 @@ LEAP = 1.5  # A level this much above the alarm's limit, so twice normal, must n
 IN_A_ROW = 3  # One or two high readings may be knocks.
 WINDOW_SHARE = 0.04  # A small rise must last for this share of the log, so the rule suits a rig and a plant alike,
 WINDOW_HOURS = 72.0  # but no longer than a long weekend. Readings that are further apart than this are a route.
-DANGER_RISE = 4.0  # Danger is this many times the baseline. ISO 20816's danger level is about 3 times a new machine's.
+DANGER_RISE = 4.0  # Danger is this many times the baseline. Bearings on the test rigs seldom last long after that.
 
 # %% ../../nbs/14_monitor.ipynb #6ae3862c
 @dataclass(frozen=True)
@@ -82,39 +84,42 @@ class Limits:
         return (1 + self.rise) / 2
 
 # %% ../../nbs/14_monitor.ipynb #688dae72
-def usual_level(level: Floats, counted: Flags, memory: Arrays, name: str) -> Floats:
-    """The geometric mean of the counted readings so far. It is NaN until there are enough of them."""
-    counted = counted & (level > 0)
-    count = total_so_far(counted, memory, f"{name}.count")
-    total = total_so_far(np.log(np.where(counted, level, 1)), memory, f"{name}.total")
-    return np.asarray(np.exp(total / np.where(count < LEARNING_READINGS, np.nan, count)))
+def level_after_starts(level: Floats, memory: Arrays) -> Floats:
+    """The mean level after the large, lasting steps up so far. It is NaN until there have been a few."""
+    before, quarter = previous(level, memory, "stop.before", np.nan), ratio(level, STOP_DROP)
+    steps_up = quarter > before
+    lasted = in_a_row(quarter > held(before[steps_up], steps_up, memory, "stop.foot", np.nan), memory, "stop.lasted")
+    starts = (lasted >= IN_A_ROW) & (in_a_row(~steps_up, memory, "stop.since_step") == IN_A_ROW - 1)
+    return mean_so_far(level, starts, FEW, memory, "stop.starts")
 
 
-def stop_levels(log: Log, usual: Floats, far_under: Flags, standstill: float | None, memory: Arrays) -> Floats:
+def stop_levels(log: Log, mean: Floats, far_under: Flags, standstill: float | None, memory: Arrays) -> Floats:
     """At each reading, the level under which the machine stands still. It never falls."""
-    stop, middle = np.full(len(usual), memory.get("stop.level", 0.0)), np.sqrt(usual * log.level)
+    stop = np.full(len(far_under), memory.get("stop.level", 0.0))
+    ceiling = np.fmax(np.sqrt(mean * log.level), LEAP * log.level)
     if standstill:
         well_above = (log.level > 2 * standstill) & np.isnan(log.rpm)
         seen_running = np.logical_or.accumulate(in_a_row(well_above, memory, "stop.well_above") >= IN_A_ROW)
-        stop, middle = np.maximum(stop, standstill * seen_running), np.minimum(middle, standstill)
+        stop, ceiling = np.maximum(stop, standstill * seen_running), np.minimum(ceiling, standstill)
     confirmed = in_a_row(far_under, memory, "stop.far_under") >= IN_A_ROW
     while (unexplained := confirmed & (log.level >= stop)).any():
         first = unexplained.argmax()
-        stop[first:] = np.maximum(stop[first:], middle[first])
+        stop[first:] = np.maximum(stop[first:], ceiling[first])
     return stop
 
 # %% ../../nbs/14_monitor.ipynb #7b2565bf
 def find_running(log: Log, limits: Limits, memory: Arrays) -> tuple[Flags, Floats]:
     """Whether each reading was taken from a running machine, and the stop level at that time."""
-    usual = usual_level(log.level, np.array(True), memory, "stop.usual")
-    at_speed = usual_level(log.level, log.rpm > 0, memory, "stop.at_speed")
-    sounds_running = ratio(log.level, np.where(np.isnan(at_speed), 2 * usual, at_speed / LEAST_RISE)) > 1
+    mean = mean_so_far(log.level, log.level > 0, LEARNING_READINGS, memory, "stop.mean")
+    usual = mean if limits.standstill else np.fmax(mean, level_after_starts(log.level, memory))
+    at_speed = mean_so_far(log.level, log.rpm > 0, LEARNING_READINGS, memory, "stop.at_speed")
+    sounds_running = ratio(log.level, np.where(np.isnan(at_speed), 2 * mean, at_speed / LEAST_RISE)) > 1
     turning = (log.level > 0) & ((log.rpm != 0) | sounds_running)
     if limits.running_above:
         return turning & (log.level >= limits.running_above), np.full(len(usual), limits.running_above)
     far_under = turning & (ratio(usual, np.where(log.rpm > 0, STOP_DROP**2, STOP_DROP)) > log.level)
     far_under &= log.level < (limits.standstill or np.inf)
-    stop = stop_levels(log, usual, far_under, limits.standstill, memory)
+    stop = stop_levels(log, mean, far_under, limits.standstill, memory)
     return turning & ~far_under & (log.level >= stop), stop
 
 # %% ../../nbs/14_monitor.ipynb #35e31802
@@ -171,14 +176,9 @@ def follow_normal(past: Past, where: Flags, new: int, learning: int, rise: float
     return dict(zip(Normal._fields, np.array(normals, float).T[:, latest_review], strict=True))
 
 # %% ../../nbs/14_monitor.ipynb #5b8f8f0b
-def band(values: Floats) -> Series:
-    """The number of each speed's or load's band. Zero and NaN get the lowest."""
-    return np.asarray(np.rint(np.log(np.minimum(np.fmax(values, 1e-5), 1e5)) / np.log(BAND)), np.int8)
-
-
 def normal_levels(log: Log, limits: Limits, memory: Arrays) -> tuple[Floats, Floats, Flags, Flags]:
     """For running readings: the baseline, the top, and whether the machine, and the band, are still being learned."""
-    new = Past(np.maximum(log.level, 1e-30).astype(np.float32), band(log.rpm), band(log.load))
+    new = Past(np.maximum(log.level, 1e-30).astype(np.float32), band(log.rpm, BAND), band(log.load, BAND))
     past = Past(*(with_past(values, memory, f"past.{name}") for name, values in new._asdict().items()))
     everywhere, count = np.ones(len(past.level), bool), len(new.level)
     learning = int(memory.get("learning", [LEARNING_READINGS])[0])
@@ -214,7 +214,7 @@ def latch(log: Log, high: Flags, low: Flags, wait_h: Floats | float, memory: Arr
     last_high = held(log.hours[high], high, memory, f"{name}.hour", -np.inf)
     rises = high & (log.hours - previous(last_high, memory, f"{name}.before", -np.inf) > wait_h + 2 * log.interval)
     clears &= log.hours - last_high >= wait_h
-    for condition, bands in (("speed", band(log.rpm)), ("load", band(log.load))):
+    for condition, bands in (("speed", band(log.rpm, BAND)), ("load", band(log.load, BAND))):
         clears &= bands == held(bands[rises], rises, memory, f"{name}.{condition}", 0)
     return held(high[high | clears], high | clears, memory, name, False)
 
@@ -272,7 +272,9 @@ def raise_stop_level(stop: float, interval: float, memory: Arrays) -> bool:
         kept = memory["past.level"] >= stop
         memory |= {f"past.{name}": memory[f"past.{name}"][kept] for name in Past._fields}
     if was_idle:
+        was_high = memory["rise.severity"] > OK
         forget(memory, "rise.")
+        memory |= {"rise.severity": WATCH * was_high, "rise.cause": np.where(was_high, START, NO_CAUSE)}
         if (readings := int(min(WINDOW_HOURS / interval, len(kept)))) > LEARNING_READINGS:
             memory["learning"] = np.array([readings])
     forget(memory, "normal.")
@@ -335,8 +337,8 @@ def follow_alarm(
     """
     memory, limits = dict(memory or {}), limits or Limits()
     log = as_log(level, hours, rpm, load, memory)
-    if (log.interval[log.number == ROUTE_READINGS] > WINDOW_HOURS).any():
-        memory["learning"] = np.array([ROUTE_READINGS])
+    if (log.interval[log.number == FEW] > WINDOW_HOURS).any():
+        memory["learning"] = np.array([FEW])
     (running, stop), accepted = find_running(log, limits, memory), log.hours >= accepted_h
     edges = [0, *np.flatnonzero((stop[1:] > stop[:-1]) | (accepted[1:] > accepted[:-1])) + 1, len(stop)]
     parts = []
