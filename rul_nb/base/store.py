@@ -25,8 +25,11 @@ from .files import atomic
 FORMATS = {"model": 3, "monitor": 4}
 
 # %% ../../nbs/internals/base/store.ipynb #bb5a7d14
-def _checksum(arrays: Arrays, about: str, version: int) -> str:
-    checksum = hashlib.sha256(about.encode())
+_FIRST_CHECKED = {"model": 3, "monitor": 4}  # the first formats whose checksum covers their own number
+
+
+def _checksum(arrays: Arrays, about: str, kind: str, version: int) -> str:
+    checksum = hashlib.sha256((f"{version}{about}" if version >= _FIRST_CHECKED[kind] else about).encode())
     for name, array in sorted(arrays.items()):
         checksum.update(f"{name} {array.dtype} {array.shape}".encode() if version > 1 else b"")
         checksum.update(array.tobytes())
@@ -46,7 +49,7 @@ def save(path: str | Path, kind: str, arrays: Arrays, about: dict[str, Any]) -> 
     """Write a file of this kind atomically."""
     text = json.dumps(about, default=np.generic.item)
     arrays = {name: np.array(array, order="C") for name, array in arrays.items()}
-    checksum = _checksum(arrays, text, FORMATS[kind])
+    checksum = _checksum(arrays, text, kind, FORMATS[kind])
     metadata = {"rul_nb": kind, "format": str(FORMATS[kind]), "about": text, "sha256": checksum}
     with atomic(Path(path).expanduser()) as scratch:
         scratch.write_bytes(safetensors.numpy.save(arrays, metadata))
@@ -68,7 +71,7 @@ def load(path: str | Path, kind: str) -> tuple[Arrays, dict[str, Any]]:
         raise InputError(f"{path} is damaged: it does not say which format it has")
     if (version := int(metadata["format"])) > FORMATS[kind]:
         raise InputError(f"{path} has {kind} format {version}, and this reads up to {FORMATS[kind]}; upgrade rul_nb")
-    if metadata.get("sha256") != _checksum(arrays, metadata.get("about", ""), version):
+    if metadata.get("sha256") != _checksum(arrays, metadata.get("about", ""), kind, version):
         raise InputError(f"{path} is damaged: its checksum is wrong")
     return arrays, json.loads(metadata["about"]) | {"format": version}
 
