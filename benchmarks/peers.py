@@ -26,8 +26,9 @@ from rul_nb.models.bilstm_transformer import bilstm_transformer
 from rul_nb.models.dk_mamba import DKMamba
 from rul_nb.models.scan import scan_inputs, selective_scan
 from rul_nb.signals import sifting
-from rul_nb.signals.ceemdan import _stages, ceemdan
+from rul_nb.signals.ceemdan import ceemdan
 from rul_nb.signals.emd import emd
+from rul_nb.signals.trials import _stages
 
 CORES = os.sched_getaffinity(0)
 CSV = [{"header": None, "usecols": [4]}, {"header": None, "sep": "\t", "usecols": [2]}, {"usecols": [0]}]

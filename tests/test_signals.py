@@ -11,8 +11,9 @@ from rul_nb.base.errors import InputError
 from rul_nb.base.parallel import parallel_map
 from rul_nb.data.catalog import load_life
 from rul_nb.features.extractors import ImfFeatures, SignalFeatures, Statistics
-from rul_nb.signals.ceemdan import Screening, _threads, ceemdan
+from rul_nb.signals.ceemdan import Screening, ceemdan
 from rul_nb.signals.emd import emd
+from rul_nb.signals.trials import _threads
 
 both = pytest.mark.parametrize("decompose", [emd, ceemdan])
 
@@ -90,9 +91,18 @@ def test_a_long_signal_with_silent_stretches_is_pyemds():
     assert agrees(emd(x, 1), pyemd_emd(x, max_imf=1), x)
 
 
+@pytest.mark.parametrize("gap", [3, 7, 9, 40, 700])
+def test_close_extrema_with_some_far_apart_are_pyemds(gap):
+    """Smooth stretches fall at many places, and so also where one lane of the vectors hands over to the next."""
+    t = np.arange(7000)
+    x = np.where(t % (5 * gap + 1) < gap, np.cos(t / 900), np.random.default_rng(gap).normal(size=len(t)))
+    reference = EMD(MAX_ITERATION=4)(x / x.std(), max_imf=1)
+    np.testing.assert_allclose(emd(x / x.std(), 1, max_sifts=4), reference, atol=1e-8)
+
+
 def test_ceemdan_has_the_same_bits_on_any_number_of_threads(monkeypatch):
     x = simulated(samples=5000)[-1]
-    monkeypatch.setattr("rul_nb.signals.ceemdan._KEPT_NOISE_SAMPLES", 0)  # so that the threads make the noise too
+    monkeypatch.setattr("rul_nb.signals.trials._KEPT_NOISE_SAMPLES", 0)  # so that the threads make the noise too
     np.testing.assert_array_equal(ceemdan(x, 20, workers=3), ceemdan(x, 20, workers=1))
 
 
@@ -121,7 +131,7 @@ def test_a_large_offset_goes_to_the_residue_and_adds_no_imfs(decompose, offset):
 def test_noise_that_is_not_kept_gives_the_same_answer(monkeypatch):
     x = simulated()[0]
     kept = ceemdan(x)
-    monkeypatch.setattr("rul_nb.signals.ceemdan._KEPT_NOISE_SAMPLES", 0)
+    monkeypatch.setattr("rul_nb.signals.trials._KEPT_NOISE_SAMPLES", 0)
     np.testing.assert_array_equal(ceemdan(x), kept)
 
 
