@@ -31,7 +31,7 @@ from ..monitor.watch import SENSOR_WORDS, Watched
 from ..monitor.wording import date_text, duration_text, read_record, what_was_read, when
 
 # %% ../../nbs/internals/app/monitor.ipynb #55229871
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Prediction:
     """A row for each snapshot, the finding, and what an engineer should know about the data."""
 
@@ -44,6 +44,9 @@ class Prediction:
     settings: Settings
     until: np.datetime64 | None
     is_silent: bool = False  # whether its readings end well before those of its fleet
+
+    def __repr__(self) -> str:
+        return self.verdict
 
     @cached_property
     def source(self) -> Bearing:
