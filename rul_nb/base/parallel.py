@@ -59,7 +59,8 @@ def is_watched() -> bool:
 
 def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
     """The items, with a progress bar if the work is slow."""
-    return tqdm(items, label, total, leave=False, delay=2, mininterval=1, disable=not is_watched())
+    shown: Iterable[Item] = tqdm(items, label, total, leave=False, delay=2, mininterval=1, disable=not is_watched())
+    return shown
 
 
 def worker_count(workers: int | None = None) -> int:

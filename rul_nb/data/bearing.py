@@ -167,7 +167,7 @@ class Bearing:
         """The bearing without the rows at the end of a trend table in which no channel has a reading."""
         tables = [channel.levels for channel in self.channels if channel.levels is not None]
         levels = [table["rms"].to_numpy() for table in tables if "rms" in table]
-        read = np.flatnonzero(np.isfinite(levels).any(axis=0)) if levels else ()
+        read = np.flatnonzero(np.isfinite(levels).any(axis=0)) if levels else np.zeros(0, int)
         if not len(read) or read[-1] == len(self) - 1:
             return self
         return replace(self[: read[-1] + 1], failed=self.failed, onset=self.onset)

@@ -316,7 +316,8 @@ class Degradation(HoursEstimator):
         """`follow`, from the findings of a monitor's own alarm, so that the user's settings apply to it too."""
         self.require_fitted()
         regression, deciding = Regression(**self.state), watched.columns
-        hours, grown = np.full((3, len(age)), np.nan), {}
+        hours = np.full((3, len(age)), np.nan)
+        grown: Arrays = {}
         for number, channel in enumerate(watched.channels.values()):
             for level in (level for level in LEVELS if level in channel):
                 key, rise = f"{number}.{level}.growth", np.log(channel[level] / channel[f"{level}_baseline"])

@@ -13,7 +13,6 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 
 from ..base.arrays import Arrays
 from ..base.errors import InputError, NoClock

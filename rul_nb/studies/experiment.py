@@ -235,7 +235,8 @@ def suited(job: Job) -> Job:
         return job
     with _naming_the_lack_of_waveforms(job):
         columns = job.estimator.columns_at_hand([*job.split.train, *job.split.test])
-    return job if columns == job.estimator.columns else replace(job, estimator=replace(job.estimator, columns=columns))
+    changes: dict[str, Any] = {"columns": columns}
+    return job if columns == job.estimator.columns else replace(job, estimator=replace(job.estimator, **changes))
 
 
 def _keyed(job: Job, narrow: _Narrower, code: str | None) -> tuple[Job, str | None]:

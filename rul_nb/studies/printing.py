@@ -35,7 +35,6 @@ NAMES = {
     **{f"told_duration_{f}": f"Also told the time to failure, wrong by a factor of {f}" for f in (1.5, 1.25, 1.1)},
     "told_labels": "Told its own labels, to fit a falling curve of its RMS",
     "told_last_label": "Told the latest true label",
-    "dk_mamba_sliding": "DK-Mamba, sliding windows",
     "fitting_raw": "Fitting model, raw signal",
     "fitting_sliding": "Fitting model, sliding windows",
     "dk_mamba_plus_0.2.0": "dk_mamba_plus of release 0.2.0",
