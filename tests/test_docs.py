@@ -24,6 +24,8 @@ RUN_ELSEWHERE = {
     "python scripts/export.py": "test_project.py",
     "python benchmarks/": "test_project.py runs both in miniature",
     "nbdev_test": "./run_tests.sh",
+    "nbdev-clean": "would change the notebooks",
+    "micromamba": "installs Quarto, which the tests do not need",
     "MAMBA_KEEP_CUDA_BUILD": "needs a CUDA compiler",
 }
 
