@@ -19,8 +19,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import scipy  # which loads its parts when they are first used
 from numpy.typing import ArrayLike, NDArray
-from scipy import fft, ndimage
 
 from ..base.arrays import Floats
 from ..base.errors import InputError
@@ -104,7 +104,7 @@ def amplitude_spectrum(x: Floats, fs: float, points_per_line: int = 1) -> tuple[
     """Frequencies, and the amplitude of a sine at each, under a Hann window. It works along the last axis."""
     window, length = np.hanning(x.shape[-1]), points_per_line * x.shape[-1]
     centred = x - x.mean(axis=-1, keepdims=True)
-    return fft.rfftfreq(length, 1 / fs), 2 * np.abs(fft.rfft(centred * window, length)) / window.sum()
+    return scipy.fft.rfftfreq(length, 1 / fs), 2 * np.abs(scipy.fft.rfft(centred * window, length)) / window.sum()
 
 # %% ../../nbs/15_defects.ipynb #e2b3e543
 @dataclass(frozen=True)
@@ -138,27 +138,27 @@ def _without_knocks(power: Floats) -> Floats:
     is_knock = power > 4 * np.sort(eighths.max(axis=1))[3]
     if not is_knock.any():
         return power
-    is_knock = ndimage.maximum_filter1d(is_knock, len(power) // 200 + 1)
+    is_knock = scipy.ndimage.maximum_filter1d(is_knock, len(power) // 200 + 1)
     return np.where(is_knock, np.sort(eighths.mean(axis=1))[3], power)
 
 
 def squared_envelopes(x: Floats, fs: float, bands: Sequence[Band], lines: int) -> Floats:
     """The squared envelope of `x` in each band, resampled to keep the first `lines` lines of its spectrum."""
-    spectrum = fft.rfft(_tapered(x - x.mean(), 0.05))
+    spectrum = scipy.fft.rfft(_tapered(x - x.mean(), 0.05))
     whitened = spectrum / np.maximum(np.abs(spectrum), 1e-30)
     envelopes = []
     for band in bands:
         low, high = round(band.low_hz * len(x) / fs), round(band.high_hz * len(x) / fs)
         inside = _tapered((whitened if band.whitened else spectrum)[low:high], 0.05)
-        power = np.abs(fft.ifft(inside, fft.next_fast_len(high - low + lines, real=True))) ** 2
-        envelopes.append(fft.irfft(fft.rfft(_without_knocks(power))[:lines], 2 * lines))
+        power = np.abs(scipy.fft.ifft(inside, scipy.fft.next_fast_len(high - low + lines, real=True))) ** 2
+        envelopes.append(scipy.fft.irfft(scipy.fft.rfft(_without_knocks(power))[:lines], 2 * lines))
     return np.array(envelopes)
 
 # %% ../../nbs/15_defects.ipynb #211354e3
 def over_floor(amplitude: Floats) -> Floats:
     """Each point of an interpolated spectrum over the median of the 51 lines around it."""
-    floor = ndimage.median_filter(amplitude[::POINTS_PER_LINE], 51, mode="mirror")
-    smooth = ndimage.uniform_filter1d(floor, 15)  # a step in the floor would move the top of a peak
+    floor = scipy.ndimage.median_filter(amplitude[::POINTS_PER_LINE], 51, mode="mirror")
+    smooth = scipy.ndimage.uniform_filter1d(floor, 15)  # a step in the floor would move the top of a peak
     floor = np.repeat(smooth, POINTS_PER_LINE)[: len(amplitude)]
     return np.asarray(amplitude / np.maximum(floor, 1e-4 * amplitude.max() + 1e-300))
 
@@ -194,8 +194,8 @@ def envelope_spectra(x: Floats, fs: float, highest_hz: float, piece_s: float) ->
     seconds, and their spectra are averaged.
     """
     count = max(1, int(len(x) / fs / piece_s))
-    length = fft.prev_fast_len(len(x) // count, real=True)
-    lines = fft.next_fast_len(math.ceil(highest_hz * length / fs) + 2, real=True)
+    length = scipy.fft.prev_fast_len(len(x) // count, real=True)
+    lines = scipy.fft.next_fast_len(math.ceil(highest_hz * length / fs) + 2, real=True)
     bands, points = listening_bands(fs, 0.6 * highest_hz), lines * POINTS_PER_LINE
     total, power, span = np.zeros((1 + len(bands), points)), np.full((len(bands), 1), 1e-30), np.ptp(x) or 1
     for piece in x[: count * length].reshape(count, length):
@@ -229,7 +229,7 @@ def strongest_families(spectra: Spectra, slowest_hz: float, least_score: float) 
     """The rate and score of each family of peaks that scores at least `least_score`, the strongest first."""
     rates = np.arange(slowest_hz, spectra.hertz[-1] / 3, spectra.step_hz / 3)
     scores = family_scores(spectra, rates).max(axis=0)
-    is_peak = (scores == ndimage.maximum_filter1d(scores, 6 * POINTS_PER_LINE)) & (scores >= least_score)
+    is_peak = (scores == scipy.ndimage.maximum_filter1d(scores, 6 * POINTS_PER_LINE)) & (scores >= least_score)
     return sorted(zip(rates[is_peak].tolist(), scores[is_peak].tolist(), strict=True), key=lambda family: -family[1])
 
 # %% ../../nbs/15_defects.ipynb #b6d0085d
