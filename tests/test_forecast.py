@@ -26,6 +26,11 @@ DANGER = ["danger_low_h", "danger_h", "danger_high_h"]
 EXPONENTIAL, LINEAR = np.geomspace(1, 3, 200), np.linspace(1, 3, 200)
 
 
+def forecast_danger(*series):
+    growth, memory = follow_growth(*series)
+    return time_to_danger(growth), memory
+
+
 def levels(wear, steady=300, scatter=0.03):
     """The scatter of the wear is the same however long the steady part is."""
     clean = np.r_[np.ones(steady), wear]
@@ -80,8 +85,8 @@ def test_a_level_that_has_stopped_climbing_has_no_pace():
 def test_a_memory_that_starts_in_the_middle_of_an_alarm_forecasts_early_and_catches_up():
     hours = np.arange(500.0)
     rise, degrading = follow_rise(hours, levels(EXPONENTIAL))
-    whole = time_to_danger(hours, rise, 2.0, degrading)[0]["danger_h"][420:]
-    late = time_to_danger(hours[420:], rise[420:], 2.0, degrading[420:])[0]["danger_h"]
+    whole = forecast_danger(hours, rise, 2.0, degrading)[0]["danger_h"][420:]
+    late = forecast_danger(hours[420:], rise[420:], 2.0, degrading[420:])[0]["danger_h"]
     assert (late[1:] > 0).all() and (late[1:10] < whole[1:10]).all() and late[-1] == pytest.approx(whole[-1], 0.3)
 
 
@@ -147,13 +152,13 @@ def test_any_readings_give_the_same_in_pieces_and_in_any_unit_of_time(seed, cut,
     random = np.random.default_rng(seed)
     hours, rise = random.exponential(size=80).cumsum(), random.normal(0.03, random.choice([0.05, 2]), 80).cumsum()
     rise[random.random(80) < 0.1], degrading = np.nan, random.normal(size=80).cumsum() > -1
-    whole, memory = time_to_danger(hours, rise, 2.0, degrading)
-    first, kept = time_to_danger(hours[:cut], rise[:cut], 2.0, degrading[:cut])
-    second, resumed = time_to_danger(hours[cut:], rise[cut:], 2.0, degrading[cut:], kept)
+    whole, memory = forecast_danger(hours, rise, 2.0, degrading)
+    first, kept = forecast_danger(hours[:cut], rise[:cut], 2.0, degrading[:cut])
+    second, resumed = forecast_danger(hours[cut:], rise[cut:], 2.0, degrading[cut:], kept)
     np.testing.assert_equal({name: np.r_[first[name], second[name]] for name in whole}, whole)
     np.testing.assert_equal(resumed, memory)
     assert np.isnan(whole["danger_h"][~degrading]).all() and not (whole["danger_h"] <= 0).any()
-    stretched = time_to_danger(factor * hours, rise, 2.0, degrading)[0]
+    stretched = forecast_danger(factor * hours, rise, 2.0, degrading)[0]
     np.testing.assert_allclose(stretched["danger_h"], factor * whole["danger_h"], rtol=1e-2)
 
 
@@ -181,9 +186,9 @@ def test_the_growth_is_that_of_a_plain_loop_and_of_numpys_line(seed):
 def test_an_example_holds_the_time_until_its_level_was_crossed_and_says_if_the_alarm_cleared_first():
     burst = np.r_[np.full(30, 1.8), np.ones(170)]
     examples = crossing_examples(np.arange(700.0), levels(np.r_[burst, EXPONENTIAL], scatter=0.001))
-    assert examples.danger.nunique() == 2 and examples.cleared.any()
+    assert examples.danger_rise.nunique() == 2 and examples.cleared.any()
     np.testing.assert_array_equal(examples.cleared, examples.hours < 500)
-    np.testing.assert_allclose(examples.hours + examples.left_h, 500 + 199 * examples.danger / np.log(3), atol=1.5)
+    np.testing.assert_allclose(examples.hours + examples.left_h, 500 + 199 * examples.danger_rise / np.log(3), atol=1.5)
 
 
 def test_the_regression_finds_a_known_line_and_errors_that_grow_with_the_doubt():

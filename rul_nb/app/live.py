@@ -299,7 +299,7 @@ class Monitor:
         if self.model:
             aged = replace(snapshots, hours=None if hours is None else hours - span[0])
             if isinstance(self.model, Degradation):  # it goes by this alarm, with the user's settings
-                predicted, memory = self.model.follow_watched(aged.age(), watched, memory)
+                predicted = self.model.from_alarm(aged, watched.columns)
             else:
                 predicted, memory = _follow_model(self.model, aged, memory)
         if predicted is not None:

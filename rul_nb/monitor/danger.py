@@ -57,7 +57,7 @@ class TimeLeft(NamedTuple):
 def pace_h(growth: Growth) -> Floats:
     """The hours until the ruler's line meets the danger level. It is NaN if the line does not rise."""
     slope = np.where(growth["line_slope"] > 0, growth["line_slope"], np.nan)
-    return np.asarray(np.maximum(np.exp(growth["danger"]) - growth["line_level"], 0) / slope)
+    return np.asarray(np.maximum(np.exp(growth["danger_rise"]) - growth["line_level"], 0) / slope)
 
 # %% ../../nbs/16_time_left.ipynb #53f2bfd4
 LEAST_GAP = 0.03  # about the scatter of a level, so that a gap of nothing still takes some time to close
@@ -70,7 +70,7 @@ def _shape(growth: Growth) -> list[Any]:
 
 def danger_inputs(growth: Growth) -> Floats:
     """The (inputs, readings) for the time to the danger level."""
-    return np.array([np.log(np.maximum(growth["danger"] - growth["peak"], 0) + LEAST_GAP), *_shape(growth)])
+    return np.array([np.log(np.maximum(growth["danger_rise"] - growth["peak"], 0) + LEAST_GAP), *_shape(growth)])
 
 
 def failure_inputs(growth: Growth) -> Floats:
@@ -114,13 +114,13 @@ def _readings(hours: Floats, level: Floats) -> pd.DataFrame:
 
 
 def crossing_examples(hours: Floats, level: Floats) -> pd.DataFrame:
-    """The growth at readings in alarm, each with the hours `left_h` until the level crossed some `danger` level."""
+    """The growth at readings in alarm, each with the hours `left_h` until the level crossed some `danger_rise`."""
     rows, parts = _readings(hours, level), []
     smooth = rows.rise.rolling(3, center=True).median()
     for danger in np.log(DANGER_MULTIPLES):
         over = smooth >= danger
         crossing = rows[["hours", "alarm"]].where(over).bfill()
-        part = rows.assign(danger=danger, left_h=crossing.hours - rows.hours, cleared=crossing.alarm > rows.alarm)
+        part = rows.assign(danger_rise=danger, left_h=crossing.hours - rows.hours, cleared=crossing.alarm > rows.alarm)
         parts.append(part[~over.groupby(rows.alarm).cummax()].dropna())
     return pd.concat(parts)
 
@@ -188,22 +188,9 @@ def _shipped() -> tuple[Regression, dict[str, dict[str, float]]]:
     return Regression(**{name: np.array(values) for name, values in stored.items()}), scores
 
 
-def time_to_danger(
-    hours: Floats,
-    rise: Floats,
-    danger_rise: Floats | float,
-    degrading: Flags,
-    memory: Arrays | None = None,
-    regression: Regression | None = None,
-) -> tuple[Arrays, Arrays]:
-    """The running hours until the level reaches the danger level, for each reading, and the memory to go on from.
-
-    `rise` and `danger_rise` are logarithms of a level over the baseline. A rise of NaN marks a reading that does not
-    count. The columns are `danger_h`, `danger_low_h`, `danger_high_h` and `pace_h`. They are NaN unless `degrading`.
-    """
-    growth, memory = follow_growth(hours, rise, danger_rise, degrading, memory)
-    forecast = (regression or _shipped()[0]).time_left(growth, danger_inputs)
-    return forecast.columns("danger") | {"pace_h": pace_h(growth)}, memory
+def time_to_danger(growth: Growth) -> Arrays:
+    """The running hours until the danger level: `danger_h`, `danger_low_h`, `danger_high_h` and `pace_h`."""
+    return _shipped()[0].time_left(growth, danger_inputs).columns("danger") | {"pace_h": pace_h(growth)}
 
 # %% ../../nbs/16_time_left.ipynb #5f0d7afb
 def record_text(where: str, scores: Mapping[str, float]) -> str:

@@ -16,7 +16,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ..base.arrays import Arrays, Floats, prefixed, under
+from ..base.arrays import Arrays, Floats
 from ..base.errors import InputError
 from ..data.bearing import Bearing
 from ..data.catalog import DATASETS
@@ -32,12 +32,11 @@ from rul_nb.monitor.danger import (
     fit_regression,
     record_text,
 )
-from .growth import follow_growth, is_degrading
+from .growth import is_degrading
 from .inputs import CONDITIONS, follow_inputs
-from .levels import LEVELS
 from .migrations import follow_recipe_1
 from .quantile_forest import QuantileForest, grow_forest
-from .watch import Watched, watch
+from .watch import watch
 
 FEWEST_TO_FIT = 3  # failures: one to score, one to calibrate on, and one to grow a forest
 FEATURE_RECIPE = 2  # raised when the levels or the inputs change; a test holds them to it
@@ -309,20 +308,11 @@ class Degradation(HoursEstimator):
 
     def follow(self, snapshots: Bearing, memory: Arrays) -> tuple[pd.DataFrame, Arrays]:
         watched, memory = watch(snapshots, memory)
-        table, grown = self.follow_watched(snapshots.age(), watched, memory)
-        return table, memory | grown
+        return self.from_alarm(snapshots, watched.columns), memory
 
-    def follow_watched(self, age: Floats, watched: Watched, memory: Arrays) -> tuple[pd.DataFrame, Arrays]:
-        """`follow`, from the findings of a monitor's own alarm, so that the user's settings apply to it too."""
+    def from_alarm(self, snapshots: Bearing, columns: Arrays) -> pd.DataFrame:
+        """The forecast from the columns of `watch`. A monitor passes its own, so that the user's settings apply."""
         self.require_fitted()
-        regression, deciding = Regression(**self.state), watched.columns
-        hours = np.full((3, len(age)), np.nan)
-        grown: Arrays = {}
-        for number, channel in enumerate(watched.channels.values()):
-            for level in (level for level in LEVELS if level in channel):
-                key, rise = f"{number}.{level}.growth", np.log(channel[level] / channel[f"{level}_baseline"])
-                decides = (deciding["channel"] == number) & (deciding["level"] == LEVELS.index(level))
-                growth, kept = follow_growth(age, rise, 0.0, is_degrading(deciding) & decides, under(key, memory))
-                hours = np.where(decides, regression.time_left(growth, failure_inputs), hours)
-                grown |= prefixed(key, kept)
-        return pd.DataFrame(TimeLeft(*hours).columns("rul")), grown
+        snapshots.age()  # which refuses a bearing that has no clock
+        hours = np.where(is_degrading(columns), Regression(**self.state).time_left(columns, failure_inputs), np.nan)
+        return pd.DataFrame(TimeLeft(*hours).columns("rul"))

@@ -88,7 +88,8 @@ def follow_growth(
 ) -> tuple[Arrays, Arrays]:
     """The columns for each reading, and the memory to go on from.
 
-    They are NaN unless `degrading`. A rise of NaN marks a reading that does not count, and changes nothing.
+    `rise` and `danger_rise` are logarithms of a level over the baseline. The columns are NaN unless `degrading`.
+    A rise of NaN marks a reading that does not count, and changes nothing.
     """
     start = {"readings": np.zeros(4), "peak": np.zeros(1), "totals": np.zeros(len(TOTALS))}
     memory, counts = start | {"ladder": np.zeros((RUNGS, len(TOTALS)))} | (memory or {}), np.isfinite(rise)
@@ -106,7 +107,7 @@ def follow_growth(
     starts = dict(zip(SHARES, _on_rungs(memory["ladder"], totals, crossings, rungs, at), strict=True))
     with np.errstate(invalid="ignore", divide="ignore"):
         found = {name: now[:, 0] - then[:, 0] for name, then in starts.items()} | _ruler(starts["half_h"], now)
-    found |= {"peak": peak[at], "danger": danger[rows], "alarm_h": now[:, 0] - healthy_at[rows]}
+    found |= {"peak": peak[at], "danger_rise": danger[rows], "alarm_h": now[:, 0] - healthy_at[rows]}
     table = np.full((len(found), len(hours)), np.nan)
     table[:, rows] = np.where(found["last_tenth_h"] > 0, list(found.values()), np.nan)
 

@@ -15,6 +15,7 @@ from ..data.bearing import Bearing, Channel
 from . import checks, rule
 from .danger import time_to_danger
 from .defects import DEFECTS, bearing_defect_scores, confirm_defects
+from .growth import follow_growth
 from .levels import BLINDING_FAULTS, LEVELS, SENSOR_FAULTS, WatchedLevels
 from .log import held
 from .settings import Settings, has_velocity
@@ -68,7 +69,7 @@ def at_least(finding: Arrays, severity: Ints, cause: int) -> None:
 def _follow_level(
     bearing: Bearing, values: Floats, limits: rule.Limits, accepted_h: float, memory: Arrays, key: str
 ) -> Arrays:
-    """The rule's columns for one level, with its forecast, and its `rank` among findings of the same severity."""
+    """The rule's columns for one level, with its growth, and its `rank` among findings of the same severity."""
     hours, own = bearing.hours, under(key, memory)
     rows, kept = rule.follow_alarm(
         values, hours, rpm=bearing.rpm, load=bearing.load, limits=limits, accepted_h=accepted_h, memory=own
@@ -82,14 +83,14 @@ def _follow_level(
         del memory[f"{key}:{forgotten}"]
     memory |= prefixed(key, kept)
 
-    rows["danger_rise"] = np.log(rows["danger"] / rows["baseline"])
+    danger_rise = np.log(rows["danger"] / rows["baseline"])
     rows["alert"] = np.full(len(values), limits.alert or np.nan)
     counts_down = rows["risen"] & (hours is not None)
     hours = np.zeros(len(values)) if hours is None else hours
     own = under(f"{key}.forecast", memory)
-    forecast, kept = time_to_danger(hours, rows["rise"], rows["danger_rise"], counts_down, own)
+    growth, kept = follow_growth(hours, rows["rise"], danger_rise, counts_down, own)
     memory |= prefixed(f"{key}.forecast", kept)
-    return rows | forecast
+    return rows | growth
 
 # %% ../../nbs/internals/monitor/watch.ipynb #9c578cc6
 def _state_and_sensor(bearing: Bearing, faults: Arrays, state: Ints, memory: Arrays) -> tuple[Ints, Ints]:
@@ -201,4 +202,4 @@ def watch(
             (own["state"] < rule.STOPPED) & (own["severity"] >= rule.ALERT), rule.DEGRADING, own["state"]
         )
     columns |= _number_alarms(snapshots, columns["severity"] >= rule.ALERT, memory)
-    return Watched(columns, channels), memory
+    return Watched(columns | time_to_danger(columns), channels), memory
