@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
 
-from rul_nb.app.live import Monitor, plain_row
+from rul_nb.app.live import Monitor
 from rul_nb.app.monitor import predict
 from rul_nb.base.errors import InputError
 from rul_nb.data.bearing import Bearing, Channel
@@ -26,6 +26,12 @@ from rul_nb.studies.alarms import machine_scores, random_pump
 
 START = np.datetime64("2025-01-06", "ns")
 GEOMETRY = (9, 7.94, 39.04)
+
+
+def plain_row(row):
+    plain = row.astype(object).where(row.notna(), None).to_dict()
+    dates = {name: value.isoformat() for name, value in plain.items() if isinstance(value, pd.Timestamp)}
+    return plain | dates | {"alarm": plain["alarm"] or None}
 
 
 def noisy(*stretches, noise=0.03, seed=0):

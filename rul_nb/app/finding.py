@@ -11,13 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from .live import Rows
 from ..base.arrays import Arrays, Ints
 from ..data.bearing import Bearing
 from ..monitor import rule
 from ..monitor.defects import DEFECT_WORDS
 from ..monitor.settings import level_unit
-from ..monitor.watch import SENSOR_WORDS
+from ..monitor.watch import SENSOR_WORDS, Watched
 from rul_nb.monitor.wording import (
     chance_text,
     date_text,
@@ -272,8 +271,8 @@ def _since(source: Bearing, columns: Arrays) -> str:
     return when(source, began) if was_ok.any() else "its first reading"
 
 # %% ../../nbs/internals/app/finding.ipynb #b9a5ff5f
-def find(source: Bearing, rows: Rows, channel: Arrays, until: Any, is_silent: bool) -> Finding:
-    """The finding at the last row. `source` has only the channel that decides, and `channel` has its columns."""
+def find(source: Bearing, rows: Watched, until: Any, is_silent: bool) -> Finding:
+    """The finding at the last row. `source` has only the channel that decides."""
     running, week_ago = running_rows(rows.columns), _row_a_week_ago(source)
     now = rows.row(-1)
     ran = rows.row(running[-1]) if len(running) and running[-1] < len(source) - 1 else now
@@ -292,7 +291,7 @@ def find(source: Bearing, rows: Rows, channel: Arrays, until: Any, is_silent: bo
         advice=ADVICE.get(now["sensor"] or now["cause"], ""),
         since=_since(source, rows.columns),
         defect=DEFECT_WORDS.get(now["defect"], ""),
-        level=_last_level(source, channel, ran["level"], week_ago),
+        level=_last_level(source, rows.channels[source.channels[0].name], ran["level"], week_ago),
         severity_week_ago=rule.SEVERITIES[rows.columns["severity"][week_ago]] if week_ago >= 0 else None,
         time_left=time_left,
         no_countdown="not known, since the bearing is not measured now" if is_blind else _why_no_countdown(now, source),

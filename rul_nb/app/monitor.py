@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from .finding import Finding, find
-from .live import Date, Monitor, Rows, as_date, plain_value
+from .live import Date, Monitor, as_date
 from ..base.errors import InputError, Routine
 from ..base.files import write_csv
 from ..data.bearing import Bearing
@@ -27,7 +27,7 @@ from ..monitor import rule
 from ..monitor.danger import danger_record
 from ..monitor.defects import cannot_resolve
 from ..monitor.settings import Settings
-from ..monitor.watch import SENSOR_WORDS, Watched
+from ..monitor.watch import SENSOR_WORDS, Watched, plain_value
 from ..monitor.wording import date_text, duration_text, read_record, what_was_read, when
 
 # %% ../../nbs/internals/app/monitor.ipynb #55229871
@@ -36,7 +36,6 @@ class Prediction:
     """A row for each snapshot, the finding, and what an engineer should know about the data."""
 
     bearing: Bearing  # from `since` on
-    rows: Rows
     model: Any
     model_name: str
     notes: list[str]
@@ -56,13 +55,12 @@ class Prediction:
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row for each snapshot: that of the channel that decided then."""
-        return self.rows.table()
+        return self.watched.table()
 
     @cached_property
     def finding(self) -> Finding:
         """What to do, why, and how long is left."""
-        channel = self.watched.channels[self.source.channels[0].name]
-        return find(self.source, self.rows, channel, self.until, self.is_silent)
+        return find(self.source, self.watched, self.until, self.is_silent)
 
     @property
     def verdict(self) -> str:
@@ -72,7 +70,7 @@ class Prediction:
     @cached_property
     def latest(self) -> dict[str, Any]:
         """What was read, the last row and the finding, as plain values."""
-        row = {name: value for name, value in self.rows.row(-1).items() if name not in ("snapshot", "time")}
+        row = {name: value for name, value in self.watched.row(-1).items() if name not in ("snapshot", "time")}
         dates = {"alarm_time": row.get("alarm_time"), "until": plain_value(self.until)}
         return read_record(self.source) | row | dates | self.finding.record
 
@@ -230,7 +228,7 @@ def predict(
     monitor = Monitor(None if is_foreign else model, accepted=accepted, until=until, **defect, **limits)
     source = open_bearing(bearing, options, growing=True, **given)
     source = source if since is None else _from_date(source, since)
-    rows, watched = monitor.judge(source, model.predict(source) if is_foreign else None)
+    watched = monitor.judge(source, model.predict(source) if is_foreign else None)
     notes = [*source.notes, *_setting_notes(source, monitor), *_history_notes(source, watched)]
     name = Path(model).name if is_file else "none" if model is None else type(model).__name__
-    return Prediction(source, rows, monitor.model or model, name, notes, watched, monitor.settings, monitor.until)
+    return Prediction(source, monitor.model or model, name, notes, watched, monitor.settings, monitor.until)

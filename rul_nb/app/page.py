@@ -154,7 +154,7 @@ def _sparkline(prediction: Prediction, level: str) -> Chart:
 # %% ../../nbs/internals/app/page.ipynb #8208d723
 def _forecast_chart(prediction: Prediction, prefix: str, title: str, first: int) -> list[Chart]:
     """A forecast in hours, as it was made at each reading from row `first` on. Empty if there is nothing to draw."""
-    columns = prediction.rows.columns
+    columns = prediction.watched.columns
     made = first + np.flatnonzero(columns.get(f"{prefix}_h", np.zeros(0))[first:] > 0)  # a log scale has no 0
     if len(made) < 2:
         return []
@@ -175,7 +175,7 @@ def _forecast_chart(prediction: Prediction, prefix: str, title: str, first: int)
 
 
 def _time_left_section(prediction: Prediction) -> Section:
-    alarm, share = prediction.latest["alarm"], prediction.rows.columns.get("rul_fraction")
+    alarm, share = prediction.latest["alarm"], prediction.watched.columns.get("rul_fraction")
     charts = _forecast_chart(prediction, "danger", "Time to the danger level", alarm - 1) if alarm else []
     charts += _forecast_chart(prediction, "rul", "Time to failure, by the model", 0)
     if share is not None:
