@@ -167,11 +167,7 @@ def _judging(args: Namespace) -> dict[str, Any]:
     """The options of a verdict, as `predict` and `fleet` take them."""
     from rul_nb.app.fleet_settings import JUDGING
 
-    return {name: _one_text(getattr(args, name)) for name in JUDGING}
-
-
-def _one_text(value: Any) -> Any:
-    return " ".join(value) if isinstance(value, list) else value
+    return {name: getattr(args, name) for name in JUDGING}
 
 
 def predict(args: Namespace) -> Result:
@@ -217,7 +213,7 @@ def fleet(args: Namespace) -> Result:
 def diagnose(args: Namespace) -> Result:
     from rul_nb.app.diagnosis import diagnose as examine
 
-    diagnosis = examine(args.path, args.rpm, _one_text(args.geometry), _options(args), orders=_one_text(args.orders))
+    diagnosis = examine(args.path, args.rpm, args.geometry, _options(args), orders=args.orders)
     _tell(args, diagnosis.notes)
     lines = [diagnosis.verdict]
     if diagnosis.examination:

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from .finding import Finding, find
-from .live import Date, Monitor, as_date
+from .live import Monitor
 from ..base.errors import InputError, Routine
 from ..base.files import write_csv
 from ..data.bearing import Bearing
@@ -26,7 +26,7 @@ from ..evaluation.estimator import Estimator
 from ..monitor import rule
 from ..monitor.danger import danger_record
 from ..monitor.defects import cannot_resolve
-from ..monitor.settings import Settings
+from ..monitor.settings import Date, Settings, as_date
 from ..monitor.watch import SENSOR_WORDS, Watched, plain_value
 from ..monitor.wording import date_text, duration_text, read_record, what_was_read, when
 
@@ -41,7 +41,6 @@ class Prediction:
     notes: list[str]
     watched: Watched
     settings: Settings
-    until: np.datetime64 | None
     is_silent: bool = False  # whether its readings end well before those of its fleet
 
     def __repr__(self) -> str:
@@ -60,7 +59,7 @@ class Prediction:
     @cached_property
     def finding(self) -> Finding:
         """What to do, why, and how long is left."""
-        return find(self.source, self.watched, self.until, self.is_silent)
+        return find(self.source, self.watched, self.settings.until, self.is_silent)
 
     @property
     def verdict(self) -> str:
@@ -71,7 +70,7 @@ class Prediction:
     def latest(self) -> dict[str, Any]:
         """What was read, the last row and the finding, as plain values."""
         row = {name: value for name, value in self.watched.row(-1).items() if name not in ("snapshot", "time")}
-        dates = {"alarm_time": row.get("alarm_time"), "until": plain_value(self.until)}
+        dates = {"alarm_time": row.get("alarm_time"), "until": plain_value(self.settings.until)}
         return read_record(self.source) | row | dates | self.finding.record
 
     @property
@@ -122,14 +121,14 @@ def why_no_defect(source: Bearing, settings: Settings) -> str:
     return (speed and source.fs and cannot_resolve(len(source[-1]), source.fs, speed, settings.orders)) or ""
 
 
-def _setting_notes(source: Bearing, monitor: Monitor) -> list[str]:
+def _setting_notes(source: Bearing, settings: Settings) -> list[str]:
     """Why something that the user gave could not be used."""
-    notes, settings = [], monitor.settings
+    notes = []
     if (settings.orders or settings.rpm) and (reason := why_no_defect(source, settings)):
         notes.append((str if settings.orders else Routine)(f"No defect can be named: {reason}."))
-    if monitor.until is not None and source.dates is not None and monitor.until <= source.dates[-1]:
+    if settings.until is not None and source.dates is not None and settings.until <= source.dates[-1]:
         notes.append("The date of --until is not after the last reading, so p_until is no forecast.")
-    if monitor.accepted is not None and source.dates is not None and monitor.accepted > source.dates[-1]:
+    if settings.accepted is not None and source.dates is not None and settings.accepted > source.dates[-1]:
         notes.append("The date of --accepted is after the last reading, so it takes effect from the next reading.")
     if source.hours is None:
         notes.append(
@@ -229,6 +228,6 @@ def predict(
     source = open_bearing(bearing, options, growing=True, **given)
     source = source if since is None else _from_date(source, since)
     watched = monitor.judge(source, model.predict(source) if is_foreign else None)
-    notes = [*source.notes, *_setting_notes(source, monitor), *_history_notes(source, watched)]
+    notes = [*source.notes, *_setting_notes(source, monitor.settings), *_history_notes(source, watched)]
     name = Path(model).name if is_file else "none" if model is None else type(model).__name__
-    return Prediction(source, monitor.model or model, name, notes, watched, monitor.settings, monitor.until)
+    return Prediction(source, monitor.model or model, name, notes, watched, monitor.settings)

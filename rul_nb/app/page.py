@@ -90,7 +90,7 @@ def level_chart(prediction: Prediction, channel: str, level: str, first: int = 0
         unit = "times the baseline at its speed and load"
     decides = found.level and (channel, level) == (prediction.source.channels[0].name, found.level.name)
     pace_h = found.time_left.pace_h or 0.0
-    stop_h = hour_numbers(prediction.until) - hour_numbers(bearing.dates)[-1] if found.stop else 0.0
+    stop_h = hour_numbers(prediction.settings.until) - hour_numbers(bearing.dates)[-1] if found.stop else 0.0
     places, timeline = _timeline(bearing, first, max(pace_h, stop_h))
     up = _up_axis(reading, lines, unit or "unit not known", bool(decides and pace_h))
     where = f" of channel {channel}" if len(prediction.bearing.channels) > 1 else ""

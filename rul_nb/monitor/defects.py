@@ -89,10 +89,9 @@ def as_orders(geometry: Any = None, orders: Any = None) -> Orders | None:
     if given is None or isinstance(given, Orders):
         return given
     try:
-        if isinstance(given, str):  # between spaces, a comma is a decimal mark
-            words = re.split(r",?\s+|\s*;\s*" if re.search(r"[\s;]", given.strip()) else ",", given.strip())
-            return build(*(float(word.replace(",", ".")) for word in words))
-        return build(*map(float, given))
+        text = (given if isinstance(given, str) else " ".join(map(str, given))).strip()
+        words = re.split(r",?\s+|\s*;\s*" if re.search(r"[\s;]", text) else ",", text)
+        return build(*(float(word.replace(",", ".")) for word in words))  # between spaces, a comma is a decimal mark
     except (TypeError, ValueError):
         raise InputError(f"{_GEOMETRY_HELP if orders is None else _ORDERS_HELP}; not {given!r}") from None
 

@@ -4,38 +4,53 @@
 
 # %% auto #0
 __all__ = ['ISO_ALERT', 'ISO_DANGER', 'SHORT_SECONDS', 'SHORT_MARGIN', 'WAVEFORM_RISE', 'ENVELOPE_DANGER_RISE', 'ALWAYS_RUNNING',
-           'positive', 'Level', 'as_level', 'has_velocity', 'level_unit', 'Settings']
+           'Date', 'PARSERS', 'positive', 'as_date', 'Level', 'as_level', 'has_velocity', 'level_unit', 'Settings',
+           'as_settings']
 
 # %% ../../nbs/internals/monitor/settings.ipynb #b403d031
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass
+from datetime import date, datetime
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
 
 from ..base.errors import InputError
 from ..data.bearing import Channel
 from ..data.names import UNITS, unit_in
 from ..data.options import number
-from .defects import Orders
+from .defects import Orders, as_orders
 from .rule import DANGER_RISE, LEAST_RISE, STANDSTILL, Limits
 
 ISO_ALERT, ISO_DANGER = 4.5, 7.1  # mm/s
 SHORT_SECONDS, SHORT_MARGIN = 0.5, 1.25
 WAVEFORM_RISE, ENVELOPE_DANGER_RISE = 1.5, 10.0
 ALWAYS_RUNNING = 1e-30  # a `running_above` for a level that does not say itself whether the machine runs
+Date: TypeAlias = str | date | np.datetime64
 
 # %% ../../nbs/internals/monitor/settings.ipynb #54970a8f
-def positive(value: Any, option: str) -> float | None:
+def positive(value: Any, option: str) -> float:
     """A number above zero, which may be typed as text."""
-    if value is None:
-        return None
     try:
         if 0 < (parsed := number(value) if isinstance(value, str) else float(value)) < math.inf:
             return parsed
     except (TypeError, ValueError):
         pass
-    raise InputError(f"{option} takes a number above zero, not {value!r}")
+    raise InputError(f"{option} takes a number above zero, such as 1480 or 3.5, not {value!r}")
+
+
+def as_date(value: Date, option: str) -> np.datetime64:
+    """A date as the bearing's dates are: in UTC if it names a time zone, and otherwise as written."""
+    try:
+        stamp = pd.Timestamp(datetime.fromisoformat(value.strip()) if isinstance(value, str) else value)
+        if isinstance(value, str | date | np.datetime64) and not pd.isna(stamp):
+            return np.datetime64((stamp.tz_convert(None) if stamp.tzinfo else stamp).as_unit("ns").to_datetime64())
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"{option} takes a date such as 2025-03-31 or '2025-03-31 14:00', not {value!r}")
 
 
 class Level(NamedTuple):
@@ -44,12 +59,14 @@ class Level(NamedTuple):
     value: float
     unit: str | None = None
 
+    def __str__(self) -> str:
+        return f"{self.value!r} {self.unit or ''}"
 
-def as_level(given: Any, option: str) -> Level | None:
+
+def as_level(given: Any, option: str) -> Level:
     """A level from a number, or from a text such as `4,5` or `2 g`."""
     parts = re.fullmatch(r"(.*?\d)\s*([^\W\deE].*)", given.strip()) if isinstance(given, str) else None
-    if not (value := positive(parts[1] if parts else given, option)):
-        return None
+    value = positive(parts[1] if parts else given, option)
     if not parts:
         return Level(value)
     if not (named := unit_in(parts[2])):
@@ -98,11 +115,18 @@ class Settings:
     rise: float | None = None
     rpm: float | None = None
     orders: Orders | None = None
+    accepted: np.datetime64 | None = None
+    until: np.datetime64 | None = None
 
     def __post_init__(self) -> None:
         Limits(rise=self.rise or LEAST_RISE)  # which checks it
         if self.alert and self.danger and self.alert.unit == self.danger.unit and self.alert >= self.danger:
             raise InputError(f"--alert {self.alert.value:g} must be lower than --danger {self.danger.value:g}")
+
+    def as_keywords(self) -> dict[str, Any]:
+        """The settings as JSON, in a form that `as_settings` takes."""
+        texts = {name: str(value) for name, value in vars(self).items() if value is not None}
+        return texts | {"orders": self.orders and astuple(self.orders)}
 
     def limits_of(self, channels: Sequence[Channel], seconds: float, channel: Channel, level: str) -> Limits:
         """What one level of one of the `channels` is compared with. A snapshot lasts `seconds`; 0 for a table."""
@@ -132,3 +156,20 @@ class Settings:
                 standstill, alert, danger, given("running_above", units), self.rise or LEAST_RISE, danger_rise
             )
         return Limits(None, alert, danger, ALWAYS_RUNNING, self.rise or WAVEFORM_RISE, danger_rise)
+
+# %% ../../nbs/internals/monitor/settings.ipynb #9ebf1d04
+PARSERS: dict[str, Callable[[Any, str], Any]] = {
+    **dict.fromkeys(("rpm", "rise"), positive),
+    **dict.fromkeys(("alert", "danger", "running_above"), as_level),
+    **dict.fromkeys(("accepted", "until"), as_date),
+}
+
+
+def as_settings(geometry: Any = None, orders: Any = None, **given: Any) -> Settings:
+    """The settings that these keywords of `predict` give."""
+    for name in given.keys() - PARSERS.keys():
+        raise InputError(f"there is no setting '{name}'; there are geometry, orders, {', '.join(PARSERS)}")
+    parsed = {
+        name: PARSERS[name](value, f"--{name.replace('_', '-')}") for name, value in given.items() if value is not None
+    }
+    return Settings(orders=as_orders(geometry, orders), **parsed)
