@@ -7,4 +7,6 @@ from rul_nb.features.windows import PAPER_2_TASK
 
 if __name__ == "__main__":
     model = rul.estimator("dk_mamba_plus", columns=("level_rms",), task=PAPER_2_TASK)
-    model.fit(life for life in public_levels() if life.failed).save(SHIPPED_MODELS["pretrained"])
+    model.fit(life for life in public_levels() if life.failed)
+    model.record["steady_only"] = True  # no test rig stops, or changes its speed
+    model.save(SHIPPED_MODELS["pretrained"])

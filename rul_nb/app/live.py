@@ -24,6 +24,7 @@ from ..data.publishers import USUAL_CHANNEL
 from ..estimators import load_model, model_from_parts
 from ..evaluation.estimator import Estimator
 from ..monitor import rule
+from ..monitor.checks import is_steady
 from ..monitor.danger import reconcile
 from ..monitor.forecast import Degradation
 from ..monitor.migrations import monitor_memory
@@ -103,6 +104,19 @@ def _follow_model(model: Estimator, snapshots: Bearing, memory: Arrays) -> tuple
     values = np.stack([table.to_numpy() for table in tables])
     least = np.nan_to_num(values[:, :, 0], nan=np.inf).argmin(axis=0)  # the first column is the prediction itself
     return pd.DataFrame(values[least, np.arange(len(snapshots))], columns=tables[0].columns), remembered
+
+# %% ../../nbs/internals/app/live.ipynb #e39f5d2a
+def _model_rows(model: Estimator, snapshots: Bearing, columns: Arrays, memory: Arrays) -> tuple[pd.DataFrame, Arrays]:
+    """The model's rows, given the alarm's `columns`. A model for steady machines gives none for another machine."""
+    if isinstance(model, Degradation):  # it goes by this alarm, with the user's settings
+        return model.from_alarm(snapshots, columns), memory
+    if not model.record.get("steady_only"):
+        return _follow_model(model, snapshots, memory)
+    seen = under("steady", memory)
+    stops_or_starts = (columns["state"] == rule.STOPPED) | (columns["cause"] == rule.START)
+    columns["steady"] = is_steady(stops_or_starts, {"rpm": snapshots.rpm, "load": snapshots.load}, seen)
+    predicted, memory = _follow_model(model, snapshots, memory)
+    return predicted.where(pd.Series(columns["steady"]), axis=0), memory | prefixed("steady", seen)
 
 # %% ../../nbs/internals/app/live.ipynb #a7afb91c
 def _agree(columns: Arrays, wait_h: Floats | None) -> None:
@@ -199,10 +213,7 @@ class Monitor:
         watched, alarm = watch(snapshots, self.alarm, settings, accepted_h)
         if self.model:
             aged = replace(snapshots, hours=None if hours is None else hours - clock.span[0])
-            if isinstance(self.model, Degradation):  # it goes by this alarm, with the user's settings
-                predicted = self.model.from_alarm(aged, watched.columns)
-            else:
-                predicted, memory = _follow_model(self.model, aged, memory)
+            predicted, memory = _model_rows(self.model, aged, watched.columns, memory)
         if predicted is not None:
             watched.columns.update(
                 {name: predicted[name].to_numpy(float) for name in MODEL_COLUMNS if name in predicted}

@@ -155,8 +155,15 @@ def _history_notes(source: Bearing, watched: Watched) -> list[str]:
         for code in np.unique(channel["sensor"][channel["sensor"] >= 0]):
             (fault, meaning), seen = list(SENSOR_WORDS.items())[code], np.flatnonzero(channel["sensor"] == code)
             notes.append(f"Sensor{where}, {fault}: {meaning}. Snapshots: {len(seen):,}, from {when(source, seen[0])}.")
-    advice = "If the machine is in fact running, on a new and much quieter bearing, say --since."
-    return [*map(Routine, notes), *([advice] if stopped[-1] and columns["alarm"][-1] else [])]
+    notes = [*map(Routine, notes)]
+    if stopped[-1] and columns["alarm"][-1]:
+        notes.append("If the machine is in fact running, on a new and much quieter bearing, say --since.")
+    if "steady" in columns and not columns["steady"][-1]:
+        notes.append(
+            f"The model gives no share of life from {when(source, int(columns['steady'].argmin()))} on. It knows only "
+            "machines that run steadily, and this one stops, or changes its speed or load. Use --model builtin."
+        )
+    return notes
 
 # %% ../../nbs/internals/app/monitor.ipynb #20a0da79
 class NotYetMeasured(InputError):
