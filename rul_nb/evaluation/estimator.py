@@ -26,12 +26,52 @@ from ..features.extractors import KINDS, kind_of
 from ..features.windows import TRANSFORM_REACH, Task, Transform
 from ..onset.dpv import onset_features, onset_in_table
 
+# %% ../../nbs/internals/evaluation/estimator.ipynb #c8dffa3f
+def _like(present: Any, value: Any, name: str) -> Any:
+    """A new value for a setting, if it is of the same kind as the present one."""
+    if isinstance(present, tuple) and name != "columns":
+        return tuple(value) if isinstance(value, list | tuple) else (value,)
+    if isinstance(present, bool):
+        if not isinstance(value, bool):
+            raise InputError(f"{name} takes true or false, not {value!r}")
+    elif isinstance(present, int):
+        return as_count(value, name, least=0)
+    elif isinstance(present, float):
+        if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
+            raise InputError(f"{name} takes a number that is not negative, not {value!r}")
+        return float(value)
+    return value
+
+
+@dataclass(kw_only=True)
+class _HasSettings:
+    seed: int = 0
+
+    def settings(self) -> dict[str, Any]:
+        """Every setting that `configured` takes, with its present value."""
+        return {setting.name: getattr(self, setting.name) for setting in fields(self) if setting.init}
+
+    def configured(self, **changes: Any) -> Self:
+        """An unfitted copy with these settings changed."""
+        present = self.settings()
+        for name, value in changes.items():
+            if name not in present:
+                raise InputError(f"this estimator has no setting '{name}'; it has {', '.join(sorted(present))}")
+            changes[name] = _like(present[name], value, name)
+        return self._with(changes)
+
+    def _with(self, changes: dict[str, Any]) -> Self:
+        return replace(self, **changes)
+
+    def shortened(self, steps: int) -> Self:
+        """A copy that trains about as long as this many optimiser steps take, at most. 0 is no cap."""
+        return replace(self)
+
 # %% ../../nbs/internals/evaluation/estimator.ipynb #6486c03d
 @dataclass(kw_only=True)
-class Estimator(ABC):
+class Estimator(_HasSettings, ABC):
     """The base of the built-in estimators."""
 
-    seed: int = 0
     state: Arrays = field(default_factory=dict, init=False, repr=False, compare=False)
     record: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
@@ -64,11 +104,6 @@ class Estimator(ABC):
         return ""
 
     @property
-    def tuned_on(self) -> frozenset[tuple[str, str]]:
-        """Each (data set, bearing) that was used to choose its design."""
-        return frozenset()
-
-    @property
     def reads_one_channel(self) -> bool:
         """Whether it reads just a bearing's first channel."""
         return True
@@ -76,26 +111,6 @@ class Estimator(ABC):
     def require_fitted(self) -> None:
         if not self.state:
             raise InputError("the estimator has not been fitted; call fit with bearings that ran to failure")
-
-    def settings(self) -> dict[str, Any]:
-        """Every setting that `configured` takes, with its present value."""
-        return {setting.name: getattr(self, setting.name) for setting in fields(self) if setting.init}
-
-    def configured(self, **changes: Any) -> Self:
-        """An unfitted copy with these settings changed."""
-        present = self.settings()
-        for name, value in changes.items():
-            if name not in present:
-                raise InputError(f"this estimator has no setting '{name}'; it has {', '.join(sorted(present))}")
-            changes[name] = _like(present[name], value, name)
-        return self._with(changes)
-
-    def _with(self, changes: dict[str, Any]) -> Self:
-        return replace(self, **changes)
-
-    def shortened(self, steps: int) -> Self:
-        """A copy that trains about as long as this many optimiser steps take, at most. 0 is no cap."""
-        return replace(self)
 
     @property
     def device(self) -> str:
@@ -116,22 +131,6 @@ class Estimator(ABC):
         store.save(path, "model", self.state, self.described())
 
 # %% ../../nbs/internals/evaluation/estimator.ipynb #86cfbda7
-def _like(present: Any, value: Any, name: str) -> Any:
-    """A new value for a setting, if it is of the same kind as the present one."""
-    if isinstance(present, tuple) and name != "columns":
-        return tuple(value) if isinstance(value, list | tuple) else (value,)
-    if isinstance(present, bool):
-        if not isinstance(value, bool):
-            raise InputError(f"{name} takes true or false, not {value!r}")
-    elif isinstance(present, int):
-        return as_count(value, name, least=0)
-    elif isinstance(present, float):
-        if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
-            raise InputError(f"{name} takes a number that is not negative, not {value!r}")
-        return float(value)
-    return value
-
-
 def as_bearing(bearing: object) -> Bearing:
     """The argument, if it is a bearing."""
     if not isinstance(bearing, Bearing):
@@ -189,14 +188,56 @@ _CONDITIONS = ("time_h", "rpm", "load")  # the columns that are not measured fro
 
 
 class _ReadsFeatures:
-    """A subclass makes these two into settings, at the place among its arguments that suits it."""
+    """From a bearing to a table. A subclass makes these four into settings, in the order that suits it."""
 
     columns: tuple[str, ...] = ()  # names of features, or of a whole kind such as "spectrum"
     transform: Transform | None = None  # a causal function of the (snapshots, columns) values
+    channels: tuple[str, ...]
+    signal: str
 
+    def inputs(self, bearing: Bearing) -> dict[str, pd.DataFrame]:
+        sensors = [bearing.channel(name) for name in self.channels] or [bearing]
+        return {sensor.channels[0].name: sensor.columns(self.columns, self.signal) for sensor in sensors}
 
+    def _table_with_gaps(self, bearing: Bearing) -> Floats:
+        return np.concatenate([part.to_numpy(np.float64) for part in self.inputs(bearing).values()], axis=1)
+
+    def table(self, bearing: Bearing) -> Floats:
+        """The bearing's (snapshots, columns) features, which must all be known."""
+        table = self._table_with_gaps(bearing)
+        if not np.isfinite(table).all():
+            row, column = np.argwhere(~np.isfinite(table))[0]
+            name = self.columns[column % len(self.columns)]
+            raise InputError(f"{bearing.name}: snapshot {row + 1} has no finite value for '{name}'")
+        return np.ascontiguousarray(table)
+
+    def transformed(self, table: Floats) -> Floats:
+        return self.transform(table) if self.transform else table
+
+    def columns_at_hand(self, bearings: Sequence[Bearing]) -> tuple[str, ...]:
+        """Its columns, or the RMS in their place if a bearing has only levels. It cannot replace samples or spectra."""
+        measured = [name for name in self.columns if name not in _CONDITIONS]
+        for bearing in bearings:
+            if bearing.is_trend and (missing := [name for name in measured if not bearing.has_feature(name)]):
+                if {kind_of(name) for name in missing} & {"spectrum", "waveform"}:
+                    raise NoWaveforms(f"{bearing.name} has only levels, and the model reads spectra or waveforms")
+                return (*(name for name in self.columns if name in _CONDITIONS), "level_rms")
+        return self.columns
+
+    def _recordings(self, lives: Sequence[Bearing]) -> dict[str, Any]:
+        """The rate and the unit that the bearings share, where the features depend on them."""
+        measured = set(self.columns) - set(_CONDITIONS)
+        rates, units = {bearing.fs for bearing in lives}, {bearing.unit for bearing in lives}
+        if measured and len(known := sorted(filter(None, units))) > 1:
+            raise InputError(f"some of the bearings are in {known[0]} and others in {known[1]}")
+        return {
+            "fs": rates.pop() if len(rates) == 1 and measured - {"level_rms"} else None,
+            "unit": units.pop() if len(units) == 1 and measured else None,
+        }
+
+# %% ../../nbs/internals/evaluation/estimator.ipynb #c9578ddf
 @dataclass(kw_only=True)
-class FractionEstimator(Estimator, _ReadsFeatures):
+class FractionEstimator(_ReadsFeatures, Estimator):
     """The base of the estimators that predict `rul_fraction`."""
 
     channels: tuple[str, ...] = ()  # the columns are taken from each of these; from the first if none is named
@@ -232,54 +273,18 @@ class FractionEstimator(Estimator, _ReadsFeatures):
     def reads_one_channel(self) -> bool:
         return not self.channels
 
-    def inputs(self, bearing: Bearing) -> dict[str, pd.DataFrame]:
-        sensors = [bearing.channel(name) for name in self.channels] or [bearing]
-        return {sensor.channels[0].name: sensor.columns(self.columns, self.signal) for sensor in sensors}
-
-    def _table_with_gaps(self, bearing: Bearing) -> Floats:
-        return np.concatenate([part.to_numpy(np.float64) for part in self.inputs(bearing).values()], axis=1)
-
-    def table(self, bearing: Bearing) -> Floats:
-        """The bearing's (snapshots, columns) features, which must all be known."""
-        table = self._table_with_gaps(bearing)
-        if not np.isfinite(table).all():
-            row, column = np.argwhere(~np.isfinite(table))[0]
-            name = self.columns[column % len(self.columns)]
-            raise InputError(f"{bearing.name}: snapshot {row + 1} has no finite value for '{name}'")
-        return np.ascontiguousarray(table)
-
-    def transformed(self, table: Floats) -> Floats:
-        return self.transform(table) if self.transform else table
-
     def fit(self, bearings: Iterable[Bearing]) -> Self:
         lives = labelled(bearings, self.labels, self.signal)
         if (columns := self.columns_at_hand(lives)) != self.columns:
             warnings.warn("A bearing has only levels, so the model reads only the RMS.", stacklevel=2)
             self.columns = columns
         self.record = self._recordings(lives) | shared_channel(lives)
-        self.state = self.learn(lives)
+        try:
+            self.state = self.learn(lives)
+        except BaseException:
+            self.state = {}  # half a fit is none
+            raise
         return self
-
-    def columns_at_hand(self, bearings: Sequence[Bearing]) -> tuple[str, ...]:
-        """Its columns, or the RMS in their place if a bearing has only levels. It cannot replace samples or spectra."""
-        measured = [name for name in self.columns if name not in _CONDITIONS]
-        for bearing in bearings:
-            if bearing.is_trend and (missing := [name for name in measured if not bearing.has_feature(name)]):
-                if {kind_of(name) for name in missing} & {"spectrum", "waveform"}:
-                    raise NoWaveforms(f"{bearing.name} has only levels, and the model reads spectra or waveforms")
-                return (*(name for name in self.columns if name in _CONDITIONS), "level_rms")
-        return self.columns
-
-    def _recordings(self, lives: Sequence[Bearing]) -> dict[str, Any]:
-        """The rate and the unit that the bearings share, where the features depend on them."""
-        measured = set(self.columns) - set(_CONDITIONS)
-        rates, units = {bearing.fs for bearing in lives}, {bearing.unit for bearing in lives}
-        if measured and len(known := sorted(filter(None, units))) > 1:
-            raise InputError(f"some of the bearings are in {known[0]} and others in {known[1]}")
-        return {
-            "fs": rates.pop() if len(rates) == 1 and measured - {"level_rms"} else None,
-            "unit": units.pop() if len(units) == 1 and measured else None,
-        }
 
     def follow(self, snapshots: Bearing, memory: Arrays) -> tuple[pd.DataFrame, Arrays]:
         self.require_fitted()

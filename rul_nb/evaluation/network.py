@@ -195,12 +195,8 @@ class Network(FractionEstimator):
             self.record["losses"] = trained.record["losses"].tolist()
 
     def learn(self, bearings: Sequence[Bearing]) -> Arrays:
-        try:
-            self.fit_inputs(bearings)
-            self.train_on(*self.examples(bearings))
-        except BaseException:
-            self.state = {}  # half a fit is none
-            raise
+        self.fit_inputs(bearings)
+        self.train_on(*self.examples(bearings))
         return self.state
 
     def fractions(self, table: Floats, rows: Ints) -> Floats:

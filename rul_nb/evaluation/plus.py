@@ -65,11 +65,7 @@ class Plus(ReadsWear, Network):
         scaler = fit_scaler(inputs[:, -1], self.scaling)
         ends = np.arange(1, len(inputs) + 1) * self.window - 1
         self.state = {"shift": scaler.shift, "divisor": scaler.divisor}
-        try:
-            self.train_on(Windows(scaler(inputs.reshape(-1, inputs.shape[2])), ends, self.window), targets)
-        except BaseException:
-            self.state = {}  # half a fit is none
-            raise
+        self.train_on(Windows(scaler(inputs.reshape(-1, inputs.shape[2])), ends, self.window), targets)
         return self.state
 
 
