@@ -18,6 +18,7 @@ from rul_nb.base.settings import Profile
 from rul_nb.data.publishers import OFFICIAL_RUL_SECONDS, PHM2012, TRUNCATED
 from rul_nb.evaluation.metrics import hour_scores
 from rul_nb.evaluation.network import retrain_on_test
+from rul_nb.evaluation.training import apply
 from rul_nb.features.windows import PAPER_2_TASK
 from rul_nb.studies import suites
 from rul_nb.studies.experiment import Job, Split, outcomes
@@ -360,7 +361,7 @@ def test_mmd_brings_the_hidden_layers_together():
     for weight in (0.0, 1.0):
         model = MMD.configured(weight=weight, epochs=15, labels="linear").fit(OWN, unlabelled=[noisy])
         data, targets = model.examples([replace(life, onset=1) for life in OWN])
-        hidden = model.module().hidden(torch.tensor(data.rows[data.indices(slice(None, None, 4))]))
+        hidden = torch.tensor(apply(model.module().hidden, data)[::4])
         distances.append(squared_mmd(hidden, torch.tensor(np.isfinite(targets[::4, 0]))).item())
     assert distances[1] < distances[0] / 3
 

@@ -18,7 +18,7 @@ from helpers import RUL_NB, feature_table, simulated, write_own, write_xjtu_sy
 from rul_nb.base.cache import cached
 from rul_nb.base.errors import InputError
 from rul_nb.base.files import write_text
-from rul_nb.base.parallel import parallel_map
+from rul_nb.base.parallel import parallel_results
 from rul_nb.base.settings import Profile, settings
 from rul_nb.data.simulate import Simulation
 from rul_nb.data.sources import open_bearing
@@ -128,7 +128,7 @@ def test_a_cluster_gives_the_same_results_even_when_a_worker_dies(tmp_path, monk
     monkeypatch.chdir(tmp_path)
     with LocalCluster(n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address=None) as cluster:
         (tmp_path / "settings.ini").write_text(f"[rul_nb]\nscheduler = {cluster.scheduler_address}\n")
-        rows, pids = zip(*parallel_map(partial(die_once, tmp_path / "died"), range(8), "test"), strict=True)
+        rows, pids = zip(*parallel_results(partial(die_once, tmp_path / "died"), range(8), "test"), strict=True)
         assert (tmp_path / "died").exists() and os.getpid() not in pids
         assert all(np.array_equal(row, die_once(tmp_path / "died", item)[0]) for item, row in enumerate(rows))
         pd.testing.assert_frame_equal(feature_table(life, SignalFeatures()), table, check_exact=True)

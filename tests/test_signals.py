@@ -8,7 +8,7 @@ from PyEMD import CEEMDAN, EMD
 from scipy import signal, stats
 
 from rul_nb.base.errors import InputError
-from rul_nb.base.parallel import parallel_map
+from rul_nb.base.parallel import parallel_results
 from rul_nb.data.catalog import load_life
 from rul_nb.features.extractors import ImfFeatures, SignalFeatures, Statistics
 from rul_nb.signals.ceemdan import Screening, ceemdan
@@ -110,7 +110,7 @@ def test_ceemdan_starts_no_threads_inside_a_worker(monkeypatch):
     monkeypatch.setattr("joblib.cpu_count", lambda: 8)
     assert _threads(None) == 8
     for processes in (False, True):
-        assert parallel_map(_threads, [None, None], "", workers=2, processes=processes) == [1, 1]
+        assert list(parallel_results(_threads, [None, None], "", workers=2, processes=processes)) == [1, 1]
 
 
 def test_ceemdans_limit_on_imfs_is_pyemds():

@@ -30,6 +30,7 @@ from rul_nb.evaluation.training import (
     describe_device,
     pick_device,
     train,
+    weights_of,
     workers_for_device,
 )
 from ..features.extractors import PAPER_13
@@ -58,10 +59,6 @@ class _Point(nn.Module):
 
 def _singly(rows: Floats) -> Windows:
     return Windows(rows, np.arange(len(rows)), 1)
-
-
-def _weights(model: nn.Module, prefix: str) -> Arrays:
-    return {f"{prefix}/{name}": value.cpu().numpy().copy() for name, value in model.state_dict().items()}
 
 # %% ../../nbs/internals/evaluation/network.ipynb #7986be2d
 @dataclass
@@ -188,7 +185,7 @@ class Network(FractionEstimator):
     def keep(self, name: str, model: nn.Module, trained: Trained | None = None) -> None:
         """Make this the fitted `network` or `autoencoder`, and note how its training went."""
         self._modules[name] = model
-        self.state |= _weights(model, name)
+        self.state |= weights_of(model, name)
         if trained:
             self.record["parameters"] = sum(parameter.numel() for parameter in model.parameters())
             self.record["seconds"] = float(trained.record["seconds"])

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Factory', 'Step', 'MEMORY_FOR_A_WORKER', 'Training', 'pick_device', 'describe_device', 'workers_for_device',
-           'Trained', 'train', 'apply']
+           'weights_of', 'Trained', 'train', 'apply']
 
 # %% ../../nbs/internals/evaluation/training.ipynb #36face21
 import math
@@ -245,7 +245,8 @@ def _rate(training: Training, share_done: float) -> float:
     return training.learning_rate * shape
 
 
-def _weights(model: nn.Module, prefix: str) -> Arrays:
+def weights_of(model: nn.Module, prefix: str) -> Arrays:
+    """A copy of the model's weights, with the prefix before each name."""
     return {f"{prefix}/{name}": value.cpu().numpy().copy() for name, value in model.state_dict().items()}
 
 
@@ -305,13 +306,10 @@ def _run(model: nn.Module, data: Windows, targets: Floats, training: Training, d
                 f"the loss is {losses[-1]} in epoch {len(losses)}; check the features and the learning rate"
             )
         if training.keep_epochs:
-            result |= _weights(model, str(len(losses)))
+            result |= weights_of(model, str(len(losses)))
     model.zero_grad()  # the last gradients would keep a graph's memory
-    return (
-        result
-        | _weights(model, "last")
-        | {"losses": np.array(losses), "seconds": np.array(time.perf_counter() - start)}
-    )
+    result |= weights_of(model, "last")
+    return result | {"losses": np.array(losses), "seconds": np.array(time.perf_counter() - start)}
 
 # %% ../../nbs/internals/evaluation/training.ipynb #08f92874
 @dataclass(frozen=True, eq=False)

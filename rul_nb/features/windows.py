@@ -9,7 +9,6 @@ __all__ = ['PAPER_1_TASK', 'PAPER_2_TASK', 'Transform', 'LONGEST_PAST', 'TRANSFO
 # %% ../../nbs/internals/features/windows.ipynb #922796a6
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -56,10 +55,6 @@ class Windows:
 
     def __len__(self) -> int:
         return len(self.ends)
-
-    def indices(self, which: Any) -> Ints:
-        """The (windows, length) row numbers of these windows."""
-        return np.asarray(self.ends[which][:, None] + np.arange(1 - self.length, 1))
 
 
 def windows(lives: Sequence[Floats], rows: Sequence[Ints], length: int) -> Windows:
