@@ -30,9 +30,10 @@ SHIPPED_MODELS = {"builtin": BUILTIN, "pretrained": ASSETS / "pretrained.safeten
 # %% ../nbs/12_estimators.ipynb #a9af0125
 def _network(name: str) -> Estimator:
     from rul_nb.evaluation.adaptation import MMD
-    from rul_nb.evaluation.papers import NETWORKS
+    from rul_nb.evaluation.network import NETWORKS
+    from rul_nb.evaluation.plus import PLUS
 
-    return replace(MMD if name == "mmd" else NETWORKS[name])
+    return replace({**NETWORKS, "dk_mamba_plus": PLUS, "mmd": MMD}[name])
 
 
 _NETWORKS = ("dk_mamba", "dk_mamba_plus", "bilstm_transformer", "rnn", "gru", "lstm", "bilstm", "tcn", "mmd")

@@ -17,11 +17,11 @@ import rul_nb as rul
 from rul_nb.base.settings import Profile
 from rul_nb.data.publishers import OFFICIAL_RUL_SECONDS, PHM2012, TRUNCATED
 from rul_nb.evaluation.metrics import hour_scores
-from rul_nb.evaluation.network import retrain_on_test
 from rul_nb.evaluation.training import apply
 from rul_nb.features.windows import PAPER_2_TASK
 from rul_nb.studies import suites
 from rul_nb.studies.experiment import Job, Split, outcomes
+from rul_nb.studies.leaks import retrain_on_test
 from rul_nb.studies.study import Study
 
 SMALL = Profile(seeds=1, steps=2, stride=10)

@@ -25,7 +25,8 @@ import rul_nb
 from rul_nb.base.cache import recipe
 from rul_nb.base.errors import InputError
 from rul_nb.evaluation import training
-from rul_nb.evaluation.papers import NETWORKS
+from rul_nb.evaluation.network import NETWORKS
+from rul_nb.evaluation.plus import PLUS
 from rul_nb.evaluation.training import Training, describe_device, pick_device, train, workers_for_device
 from rul_nb.features.extractors import KINDS
 from rul_nb.features.windows import windows
@@ -253,7 +254,7 @@ def test_what_is_recorded_is_what_the_manual_says():
     assert not recorded(nn.BatchNorm1d(2, momentum=None), capturable=True)
     with (layer := nn.Linear(2, 2)).register_forward_hook(print):
         assert not recorded(layer, capturable=True)
-    for network in NETWORKS.values():
+    for network in (*NETWORKS.values(), PLUS):
         model = network.factory(n_features=13, window=network.window, horizon=4)
         assert training._capturable(model, network.factory)
         assert not training._capturable(model.add_module("mine", Mine()) or model, network.factory)

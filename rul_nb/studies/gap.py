@@ -19,8 +19,7 @@ from ..base.arrays import Floats
 from ..data.bearing import Bearing, Channel
 from ..evaluation.baselines import Constant
 from ..evaluation.metrics import errors
-from ..evaluation.network import Network
-from ..evaluation.papers import PAPER_2
+from ..evaluation.network import PAPER_2, Network
 from ..features.extractors import PAPER_13
 from ..models.dk_mamba import DKMamba
 from . import paper1

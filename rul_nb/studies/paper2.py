@@ -15,13 +15,12 @@ import pandas as pd
 
 from ..evaluation.baselines import AgeOnly, Constant
 from ..evaluation.estimator import Estimator
-from ..evaluation.network import Network, retrain_on_test
-from ..evaluation.papers import NETWORKS, PAPER_2, RECURRENT_CELLS
+from ..evaluation.network import NETWORKS, PAPER_2, RECURRENT_CELLS, Network
 from ..evaluation.training import Factory
 from ..features.windows import PAPER_2_TASK
 from ..models.bilstm_transformer import bilstm_transformer
 from .experiment import Job, Split
-from .leaks import min_max_by_whole_life
+from .leaks import min_max_by_whole_life, retrain_on_test
 from .results import Results, run_jobs
 from .study import Study, bearing_names
 
