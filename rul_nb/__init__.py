@@ -25,7 +25,7 @@ _HOMES = {
     "Network": "evaluation.network",
     "Regressor": "evaluation.baselines",
     "benchmark": "studies.benchmark",
-    "score_indicator": "evaluation.indicators",
+    "score_indicator": "evaluation.metrics",
     "train": "app.model",
     "predict": "app.monitor",
     "Monitor": "app.live",
