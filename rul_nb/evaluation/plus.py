@@ -19,7 +19,7 @@ from ..data.bearing import Bearing
 from .network import Network
 from .training import Training
 from .wear import WEAR_COLUMNS, ReadsWear
-from ..features.windows import TRANSFORM_REACH, Windows, fit_scaler
+from ..features.windows import Windows, fit_scaler
 from ..models.dk_mamba import DKMamba
 from ..models.recurrent import two_part
 
@@ -50,12 +50,8 @@ def dk_mamba_plus(
 
 # %% ../../nbs/internals/evaluation/plus.ipynb #27e60688
 @dataclass
-class Plus(ReadsWear, Network):
+class Plus(Network, ReadsWear):
     """A network on `wear_inputs`, trained on variants of the bearings."""
-
-    @property
-    def reach(self) -> int:
-        return TRANSFORM_REACH + self.window
 
     def learn(self, bearings: Sequence[Bearing]) -> Arrays:
         if self.code:

@@ -134,6 +134,10 @@ class ReadsWear(FractionEstimator):
         return self.absolute or len(set(self.columns) - {"time_h"}) > 1
 
     @property
+    def reach(self) -> int:
+        return TRANSFORM_REACH
+
+    @property
     def tuned_on(self) -> frozenset[tuple[str, str]]:
         return frozenset((name, bearing) for name, dataset in DATASETS.items() for bearing in dataset.lives)
 
@@ -185,10 +189,6 @@ class WearTrees(ReadsWear, ExtraTrees):
     columns: tuple[str, ...] = WEAR_COLUMNS
     absolute: bool = False
     most_examples: int = 0  # 0 is no cap
-
-    @property
-    def reach(self) -> int:
-        return TRANSFORM_REACH
 
     def shortened(self, steps: int) -> Self:
         return replace(super().shortened(steps), most_examples=64 * steps or self.most_examples)

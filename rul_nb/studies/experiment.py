@@ -15,7 +15,6 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -194,26 +193,19 @@ def _outcome(job: Job) -> Arrays:
     return predictions | {name: np.array(value, float) for name, value in cost.items()} | {"device": device}
 
 # %% ../../nbs/internals/studies/experiment.ipynb #b26a8b64
-@dataclass(frozen=True)
-class _Narrower:
-    """Strips bearings down to the features that an estimator reads, once for each bearing and set of features."""
-
-    seen: dict[tuple[int, str], tuple[Bearing, str]]
-
-    def __call__(self, estimator: Estimator, bearing: Bearing) -> tuple[Bearing, str]:
-        key = id(bearing), repr([getattr(estimator, name, None) for name in ("columns", "channels", "signal")])
-        if key not in self.seen:
-            tables = estimator.inputs(bearing)
-            narrow = bearing.only_features(tables)
-            content = [(list(table), table.to_numpy()) for table in tables.values()]
-            facts = bearing.hours, bearing.rpm, bearing.load, bearing.failed, bearing.onset
-            self.seen[key] = narrow, digest(content, narrow.channels, *facts)
-        return self.seen[key]
+_Narrowed = dict[tuple[Bearing, str], tuple[Bearing, str]]
 
 
-def _code(estimator: Any) -> str | None:
-    """A name for an estimator's code and settings. None if some of the code is the user's."""
-    return recipe(replace(estimator)) if isinstance(estimator, Estimator) else None
+def _narrow(estimator: Estimator, bearing: Bearing, seen: _Narrowed) -> tuple[Bearing, str]:
+    """The bearing with only the features that the estimator reads, and a name for its content. Each is made once."""
+    key = bearing, repr([getattr(estimator, name, None) for name in ("columns", "channels", "signal")])
+    if key not in seen:
+        tables = estimator.inputs(bearing)
+        narrow = bearing.only_features(tables)
+        content = [(list(table), table.to_numpy()) for table in tables.values()]
+        facts = bearing.hours, bearing.rpm, bearing.load, bearing.failed, bearing.onset
+        seen[key] = narrow, digest(content, narrow.channels, *facts)
+    return seen[key]
 
 
 @contextmanager
@@ -239,26 +231,16 @@ def suited(job: Job) -> Job:
     return job if columns == job.estimator.columns else replace(job, estimator=replace(job.estimator, **changes))
 
 
-def _keyed(job: Job, narrow: _Narrower, code: str | None) -> tuple[Job, str | None]:
-    """The job as a worker gets it, and its name in the cache; None if it has none."""
-    if code is None:
+def _keyed(job: Job, seen: _Narrowed) -> tuple[Job, str | None]:
+    """The job as a worker gets it, and its name in the cache. It has none if some of its code is the user's."""
+    estimator, split = job.estimator, job.split
+    if not isinstance(estimator, Estimator) or not (code := recipe(replace(estimator))):
         return job, None
-    train, test = ([narrow(job.estimator, bearing) for bearing in part] for part in (job.split.train, job.split.test))
-    split = replace(job.split, train=[bearing for bearing, _ in train], test=[bearing for bearing, _ in test])
+    train, test = ([_narrow(estimator, bearing, seen) for bearing in part] for part in (split.train, split.test))
+    split = replace(split, train=[bearing for bearing, _ in train], test=[bearing for bearing, _ in test])
     contents = [[content for _, content in part] for part in (train, test)]
-    where = settings().scheduler or job.estimator.device
-    causal = split.protocol in CAUSAL_PROTOCOLS
-    key = recipe(
-        _outcome,
-        job.leak,
-        code,
-        contents,
-        split.task,
-        causal,
-        job.seed,
-        [job.rows(life) for life in split.test],
-        where,
-    )
+    scoring = split.task, split.protocol in CAUSAL_PROTOCOLS, [job.rows(bearing) for bearing in split.test]
+    key = recipe(_outcome, job.leak, code, contents, scoring, job.seed, settings().scheduler or estimator.device)
     return (replace(job, split=split), key) if key else (job, None)
 
 # %% ../../nbs/internals/studies/experiment.ipynb #6f547cd4
@@ -270,9 +252,8 @@ def _quiet_outcome(job: Job) -> Arrays:
 
 def outcomes(jobs: Sequence[Job], workers: int | None = None) -> list[Arrays]:
     """Each job's outcome: from the cache, from a worker, or from this process."""
-    estimators = {id(job.estimator): job.estimator for job in jobs}
-    narrow, code = _Narrower({}), cache(lambda which: _code(estimators[which]))
-    keyed = [_keyed(suited(job), narrow, code(id(job.estimator))) for job in jobs]
+    seen: _Narrowed = {}
+    keyed = [_keyed(suited(job), seen) for job in jobs]
     users = {number: _quiet_outcome(job) for number, (job, key) in enumerate(keyed) if key is None}
     found = {key: outcome for _, key in keyed if key and (outcome := recall("outcomes", key))}
     waiting = {key: job for job, key in keyed if key and key not in found}
