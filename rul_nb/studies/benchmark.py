@@ -27,8 +27,8 @@ from .candidates import by_name, swept
 from .experiment import Job, Split, outcomes
 from .results import Results, tabulate
 from .stored import stored_beside
-from .study import Study
-from .suites import TRAIN, USUAL_SUITES, Labels, own_splits, suite_splits
+from .study import Labels, Study
+from .suites import TRAIN, USUAL_SUITES, own_splits, suite_splits
 
 # %% ../../nbs/13_benchmark.ipynb #258a08d1
 class RelativeTrees(ExtraTrees):

@@ -18,7 +18,7 @@ from torch import nn
 from ..base.arrays import Floats, Ints
 from ..data.bearing import Bearing
 from ..evaluation.network import Network
-from ..evaluation.training import train
+from ..evaluation.training import apply, train
 from ..features.windows import Windows, fit_scaler
 
 Predictor = Callable[[Bearing, Ints], Floats]
