@@ -6,7 +6,7 @@ import pandas as pd
 
 from rul_nb.base.files import write_text
 from rul_nb.studies.experiment import CAUSAL_PROTOCOLS
-from rul_nb.studies.stored import STORED
+from rul_nb.studies.results import STORED
 from rul_nb.studies.study import Study
 from rul_nb.studies.suites import SUITES
 

@@ -11,7 +11,7 @@ from helpers import ROOT
 import rul_nb as rul
 from rul_nb.base.settings import Profile
 from rul_nb.evaluation.metrics import mean_interval, ranking, ranking_in_words
-from rul_nb.studies.stored import STORED
+from rul_nb.studies.results import STORED
 
 
 def rows_of(metric="rmse", **scores):

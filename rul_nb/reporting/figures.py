@@ -20,7 +20,7 @@ from ..base.arrays import Floats
 from ..base.style import BLUE, COLOURS, GREY, ORANGE, grid_of, legend_above, panels
 from ..features.extractors import Ranking
 from ..onset.dpv import Onset
-from ..studies.printing import named
+from ..studies.summary import named
 
 _WIDTH, _HEIGHT = 9, 12  # of a page, in inches
 _DASHES = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)))

@@ -31,8 +31,8 @@ from ..base.settings import load_profile
 from ..data.catalog import DATASETS
 from .findings import opening
 from .tables import as_markdown, as_text
-from ..studies.printing import as_latex
 from ..studies.study import Study
+from ..studies.summary import as_latex
 
 # %% ../../nbs/internals/reporting/report.ipynb #5470bc67
 PAPERS = {"paper1": ("Paper 1: DK-Mamba", 10, 13), "paper2": ("Paper 2: EMD and Bi-LSTM-Transformer", 10, 20)}

@@ -13,8 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..evaluation.metrics import is_shortened, ranking
-from ..studies.printing import named, ranking_as_text
-from ..studies.summary import blocks
+from ..studies.summary import blocks, named, ranking_as_text
 
 REPRODUCED_WITHIN = 0.10
 

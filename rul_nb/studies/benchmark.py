@@ -25,8 +25,7 @@ from ..features.windows import relative_to_past
 from ..monitor.forecast import FEWEST_TO_FIT, age_only_forest
 from .candidates import by_name, swept
 from .experiment import Job, Split, outcomes
-from .results import Results, tabulate
-from .stored import stored_beside
+from .results import Results, stored_beside, tabulate
 from .study import Labels, Study
 from .suites import TRAIN, USUAL_SUITES, own_splits, suite_splits
 
