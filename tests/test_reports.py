@@ -38,14 +38,14 @@ def stored(folder):
 
 def earlier(folder):
     runs = json.loads((folder / "records/example.json").read_text())["earlier_runs"]
-    return [(run["commit"], run["rows"], run["models_by_split"], run["items"]) for run in runs]
+    return [run["commit"] for run in runs]
 
 
 def files(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_a_rerun_keeps_what_it_does_not_compute_and_says_which_commit_made_it(run, tmp_path):
+def test_a_rerun_keeps_what_it_does_not_compute_and_lists_the_earlier_commits(run, tmp_path):
     run("first", a=1, b=1, c=1)
     run("other", name="other", d=4)
     run("second", a=2, b=2)
@@ -54,10 +54,7 @@ def test_a_rerun_keeps_what_it_does_not_compute_and_says_which_commit_made_it(ru
     report.finish()
 
     assert stored(tmp_path) == {"a": [3, 3], "b": [2, 2], "c": [1, 1], "d": [4, 4]}
-    assert earlier(tmp_path) == [
-        ("first", 2, {"all": ["c"]}, ["example_c"]),
-        ("second", 2, {"all": ["b"]}, ["example_b"]),
-    ]
+    assert earlier(tmp_path) == ["first", "second"]
     page = (tmp_path / "README.md").read_text("utf-8")
     assert all(f"is {value}" in page for value in (1, 2, 3, 4))
 

@@ -17,7 +17,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from filelock import FileLock
 from matplotlib.figure import Figure
@@ -66,22 +65,18 @@ def caption(item: dict[str, Any]) -> str:
 def _row(label: str, name: str, item: dict[str, Any] | None) -> str:
     if name in DIAGRAMS:
         return f"| {label} | A diagram | [our own](../../nbs/{DIAGRAMS[name]}.ipynb) | no data to reproduce |"
+    if name in PHOTOGRAPHS:
+        return f"| {label} | A photograph | | no data to reproduce |"
     if item is None:
-        what, why = (
-            ("A photograph", "no data to reproduce") if name in PHOTOGRAPHS else ("", "not run: its report has not run")
-        )
-        return f"| {label} | {what} | | {why} |"
+        return f"| {label} |  | | not run: its report has not run |"
     title = f"[{item['title']}]({item['file']})"
     return f"| {label} | {title} | [{item['report']}]({item['report']}.ipynb) | {item['verdict']} |"
 
 
 def headline(items: dict[str, dict[str, Any]]) -> str:
     """The headline tables, as Markdown."""
-    chosen = [
-        item
-        for _, item in sorted(items.items(), key=lambda pair: (pair[0][:5] != "paper", pair[0]))
-        if item["headline"]
-    ]
+    names = sorted(items, key=lambda name: (not name.startswith("paper"), name))  # the papers' tables come first
+    chosen = [items[name] for name in names if items[name]["headline"]]
     return "\n\n".join(f"### {caption(item)}\n\n{item['headline']}\n\n{item['verdict']}".strip() for item in chosen)
 
 # %% ../../nbs/internals/reporting/report.ipynb #b0cf0320
@@ -145,25 +140,6 @@ def _provenance() -> dict[str, Any]:
         "versions": {"rul_nb": __version__} | library_versions(),
     }
 
-
-def _earlier_runs(record: dict[str, Any], rows: pd.DataFrame, items: list[str]) -> list[dict[str, Any]]:
-    """The runs in an old record that made these kept rows and items.
-
-    A report's rows are stored oldest first. So the index of `rows`, their place among those, says which run made each.
-    """
-    earlier = record.get("earlier_runs", [])
-    last = {name: value for name, value in record.items() if name not in ("earlier_runs", "items")}
-    run_of_row = np.searchsorted(np.cumsum([run["rows"] for run in earlier]), rows.index, side="right")
-    run_of_item = {name: number for number, run in enumerate(earlier) for name in run["items"]}
-    runs = []
-    for number, run in enumerate([*earlier, last]):
-        its_rows = rows[run_of_row == number]
-        its_items = [name for name in items if run_of_item.get(name, len(earlier)) == number]
-        if len(its_rows) or its_items:
-            models = {split: sorted(set(part.model)) for split, part in its_rows.groupby("split")}
-            runs.append(run | {"rows": len(its_rows), "models_by_split": models, "items": its_items})
-    return runs
-
 # %% ../../nbs/internals/reporting/report.ipynb #7cbc2046
 def output_folder(profile: str) -> Path:
     """Where a profile's reports go, from the root of a clone."""
@@ -220,6 +196,11 @@ class _Output:
         text = pd.concat(self._rows(_read_metrics(self.out))).to_csv(index=False)
         return pd.read_csv(io.StringIO(text), low_memory=False)
 
+    def _earlier_runs(self) -> list[dict[str, Any]]:
+        """The runs since the last one that computed everything, once for each commit."""
+        last = {name: value for name, value in self._old.items() if name not in ("earlier_runs", "items")}
+        return list({run["commit"]: run for run in [*self._old.get("earlier_runs", []), last]}.values())
+
     def _write(self, run: dict[str, Any]) -> None:
         old = {item["name"]: item for item in self._old["items"] if (self.out / item["file"]).is_file()}
         kept = {name: item for name, item in old.items() if name not in self.items}
@@ -233,7 +214,7 @@ class _Output:
             rows = pd.concat([stored[stored.report != self.name], kept_rows, new_rows])
             rows = rows.sort_values("report", kind="stable")
             write_text(self.out / "metrics.csv", rows.to_csv(index=False, lineterminator="\n"))
-            earlier = _earlier_runs(self._old, kept_rows, list(kept))
+            earlier = self._earlier_runs() if kept or len(kept_rows) else []
             items = old | self.items if kept else self.items  # a whole run also sets the order
             record = run | {"earlier_runs": earlier, "items": list(items.values())}
             write_text(self._record_path, json.dumps(record, indent=1) + "\n")
@@ -242,9 +223,8 @@ class _Output:
         for item in kept.values():
             shown = _stored_content(self.out / item["file"])
             _show(f"**{caption(item)}** (kept from an earlier run)", shown, item["verdict"])
-        for run in earlier:
-            what = f"{run['rows']} rows of metrics.csv and {len(run['items'])} tables or figures"
-            _show(f"This run did not compute {what}. They are kept from commit `{run['commit'][:7]}`.")
+        if len(kept_rows):
+            _show(f"This run did not compute {len(kept_rows)} rows of metrics.csv. They are kept from earlier runs.")
 
 # %% ../../nbs/internals/reporting/report.ipynb #29e1b0d5
 class Report(_Output):
