@@ -10,7 +10,8 @@ from helpers import ROOT
 
 import rul_nb as rul
 from rul_nb.base.settings import Profile
-from rul_nb.evaluation.metrics import mean_interval, ranking, ranking_in_words
+from rul_nb.evaluation.metrics import mean_interval, ranking
+from rul_nb.reporting.tables import ranking_in_words
 from rul_nb.studies.results import STORED
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SIGNIFICANCE', 'HIGHER_IS_BETTER', 'NOT_RANKED', 'FEWEST_BEARINGS', 'SMALL_RATIO', 'INTERVAL', 'PINBALL_QUANTILES',
            'QUANTILES', 'FRACTION_BOUNDS', 'PREDICTED_COLUMNS', 'errors', 'mean_interval', 'is_shortened', 'ranking',
-           'ranking_in_words', 'fraction_interval_scores', 'hour_scores', 'challenge_score', 'score_indicator']
+           'fraction_interval_scores', 'hour_scores', 'challenge_score', 'score_indicator']
 
 # %% ../../nbs/internals/evaluation/metrics.ipynb #22329645
 from collections.abc import Callable, Iterable
@@ -126,26 +126,6 @@ def ranking(rows: pd.DataFrame, metric: str | None = None, reference: str | None
     verdicts = {model: _verdict(row) for model, row in found.iterrows()}
     verdicts[base] = "reference" if reference else "best" if set(verdicts.values()) == {"worse"} else "best mean"
     return table.join(found[_COMPARISON]).assign(verdict=pd.Series(verdicts))
-
-# %% ../../nbs/internals/evaluation/metrics.ipynb #39155cec
-def ranking_in_words(rows: pd.DataFrame, named: Callable[[str], str] = str) -> str:
-    """The `ranking` in a few clauses: the best model, the next one, and how many are shown to be worse."""
-    ranked = ranking(rows)
-    if ranked.verdict.iloc[0] == "shortened":
-        return "no verdict, since the training was shortened"
-    best = f"{named(ranked.index[0])} has the best mean"
-    if len(ranked) == 1:
-        return best
-    second, worse = ranked.iloc[1], (ranked.verdict == "worse").sum()
-    interval = (
-        "" if np.isnan(second.ratio_low) else f" (95% interval {second.ratio_low:.2f} to {second.ratio_high:.2f})"
-    )
-    ratio = "" if np.isnan(second.ratio) else f" has {second.ratio:.2f} times its error{interval} and"
-    rest = f"; {worse} of the {len(ranked) - 1} other models {'is' if worse == 1 else 'are'} shown to be worse"
-    return (
-        f"{best}; the next, {named(ranked.index[1])},{ratio} wins on {second.wins:.0f} of {second.bearings} "
-        f"bearings ({second.verdict}){rest if len(ranked) > 2 else ''}"
-    )
 
 # %% ../../nbs/internals/evaluation/metrics.ipynb #d445f4d0
 INTERVAL = {"rul_low_h": 0.05, "rul_high_h": 0.95}
