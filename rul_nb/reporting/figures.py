@@ -8,13 +8,13 @@ __all__ = ['prediction_curves', 'error_bars', 'loss_curves', 'feature_curves', '
 # %% ../../nbs/internals/reporting/figures.ipynb #cfac91e6
 import textwrap
 from collections.abc import Mapping, Sequence
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 
 from ..base.arrays import Floats
 from ..base.style import BLUE, COLOURS, GREY, ORANGE, grid_of, legend_above, panels
@@ -50,19 +50,19 @@ def prediction_curves(
 ) -> Figure:
     """A panel for each bearing, with seed 0's line for each `by`. `zoom` adds a panel from just before each onset.
 
-    `paper` is the published rows of the model that is drawn.
+    `paper` is the published rows of one model. Its RMSE on a bearing goes under that bearing's name.
     """
     curves = curves[curves.seed == 0] if "seed" in curves else curves
     lives = list(curves.assign(colour=curves.groupby(by, sort=False).ngroup()).groupby("bearing", sort=False))
-    published = {} if paper is None else paper[paper.metric == "rmse"].set_index("bearing").value
+    printed = () if paper is None else paper[paper.metric == "rmse"].itertuples()
+    notes = {row.bearing: f"\nPublished RMSE of {named(row.model)}: {row.value:.4f}" for row in printed}
     count = len(lives) * (1 + zoom)
     figure, axes = _page(count, 2 if zoom or count == 4 else 3, 2.9, sharey=True)
     for number, ax in enumerate(axes):
         (bearing, rows), close = lives[number // (1 + zoom)], zoom and number % 2
         onset, end = rows.onset.iloc[0], rows.snapshot.max()
         _draw_curves(ax, rows[rows.snapshot >= min(onset - (end - onset) // 2, end - 30)] if close else rows, by)
-        note = f" (published RMSE {published[bearing]:.4f})" if bearing in published else ""
-        ax.set_title(bearing + (", around the onset" if close else note), fontsize="medium")
+        ax.set_title(bearing + (", around the onset" if close else notes.get(bearing, "")), fontsize="small")
         ax.set(ylim=(-0.04, 1.04))
     figure.supxlabel("Snapshot", fontsize="medium")
     figure.supylabel("Share of life left", fontsize="medium")
@@ -74,31 +74,16 @@ def error_bars(metrics: pd.DataFrame, paper: pd.DataFrame | None = None) -> Figu
     if paper is not None:
         shown = paper[paper.bearing.isin(metrics.bearing) & paper.model.isin(metrics.model)]
         metrics = pd.concat([metrics, shown.assign(protocol="as published")])
-    protocols, rows = list(dict.fromkeys(metrics.protocol)), metrics.assign(model=metrics.model.map(named))
-    models = list(dict.fromkeys(rows.model))
+    protocols, bearings, models = (metrics[name].unique() for name in ("protocol", "bearing", "model"))
     figure, axes = panels(2, len(protocols), _WIDTH / len(protocols), 2.6, sharex=True, sharey="row")
-    for ax, (measure, protocol) in zip(axes, ((m, p) for m in ("rmse", "mae") for p in protocols), strict=True):
-        own = rows[(rows.metric == measure) & (rows.protocol == protocol)].reset_index()
-        sns.barplot(
-            own,
-            x="bearing",
-            y="value",
-            hue="model",
-            order=list(dict.fromkeys(rows.bearing)),
-            hue_order=models,
-            errorbar="sd",
-            palette=list(COLOURS[: len(models)]),
-            saturation=1,
-            err_kws={"lw": 1},
-            legend=False,
-            ax=ax,
-        )
+    for ax, (measure, protocol) in zip(axes, product(("rmse", "mae"), protocols), strict=True):
+        own = metrics[(metrics.metric == measure) & (metrics.protocol == protocol)].groupby(["bearing", "model"]).value
+        means, spreads = (part.unstack().reindex(index=bearings, columns=models) for part in (own.mean(), own.std()))
+        means.rename(columns=named).plot.bar(ax=ax, yerr=spreads.T.to_numpy(), color=COLOURS, width=0.8, legend=False)
         ax.set_title(textwrap.fill(named(protocol).capitalize(), 30) if measure == "rmse" else "", fontsize="medium")
         ax.set(xlabel="", ylabel=named(measure))
-        ax.tick_params(axis="x", labelsize="small")
-    patches = [Patch(color=colour, label=model) for model, colour in zip(models, COLOURS, strict=False)]
-    figure.legend(handles=patches, loc="outside upper center", ncols=4, frameon=False)
-    return figure
+        ax.tick_params(axis="x", labelsize="small", rotation=0)
+    return legend_above(figure)
 
 
 def loss_curves(losses: pd.DataFrame) -> Figure:
