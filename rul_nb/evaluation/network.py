@@ -201,7 +201,8 @@ class Network(FractionEstimator):
     def fractions(self, table: Floats, rows: Ints) -> Floats:
         """Predictions are averaged over the horizon, held within [0, 1], and smoothed."""
         data = windows([self.rows(table)], [rows], self.window)
-        outputs = apply(_Point(self.module(), self.task.horizon), data)
+        batch = max(64, 2048 // self.window)  # with short windows, a small batch is mostly overhead
+        outputs = apply(_Point(self.module(), self.task.horizon), data, batch)
         return exponential_average(outputs.mean(axis=1).clip(0, 1), self.smoothing)
 
     def module(self, name: str = "network") -> nn.Module:
