@@ -63,7 +63,7 @@ def _follow_condition(values: Floats | None, running: Flags, totals: Floats) -> 
 def follow_inputs(snapshots: Bearing, columns: Sequence[str], memory: Arrays) -> tuple[Floats, Arrays]:
     """The inputs at a bearing's next snapshots, and the memory to go on from.
 
-    `columns` names the levels, the RMS first. A row is NaN while the baseline is learnt, and unless the machine runs.
+    `columns` names the levels, the RMS first. A row is NaN while the baseline is learned, and unless the machine runs.
     Its last columns are the `CONDITIONS`, which are also NaN if they are not known.
     """
     levels, age = snapshots.columns(columns).to_numpy(float), snapshots.age()
