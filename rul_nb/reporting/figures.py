@@ -50,19 +50,19 @@ def prediction_curves(
 ) -> Figure:
     """A panel for each bearing, with seed 0's line for each `by`. `zoom` adds a panel from just before each onset.
 
-    `paper` is the published rows of one model. Its RMSE on a bearing goes under that bearing's name.
+    `paper` is the published rows of one model. Its RMSE on a bearing goes after that bearing's name.
     """
     curves = curves[curves.seed == 0] if "seed" in curves else curves
     lives = list(curves.assign(colour=curves.groupby(by, sort=False).ngroup()).groupby("bearing", sort=False))
     printed = () if paper is None else paper[paper.metric == "rmse"].itertuples()
-    notes = {row.bearing: f"\nPublished RMSE of {named(row.model)}: {row.value:.4f}" for row in printed}
+    notes = {row.bearing: f": published RMSE {row.value:.4f}\nfor {named(row.model)}" for row in printed}
     count = len(lives) * (1 + zoom)
     figure, axes = _page(count, 2 if zoom or count == 4 else 3, 2.9, sharey=True)
     for number, ax in enumerate(axes):
         (bearing, rows), close = lives[number // (1 + zoom)], zoom and number % 2
         onset, end = rows.onset.iloc[0], rows.snapshot.max()
         _draw_curves(ax, rows[rows.snapshot >= min(onset - (end - onset) // 2, end - 30)] if close else rows, by)
-        ax.set_title(bearing + (", around the onset" if close else notes.get(bearing, "")), fontsize="small")
+        ax.set_title(bearing + (", around the onset" if close else notes.get(bearing, "")), fontsize="medium")
         ax.set(ylim=(-0.04, 1.04))
     figure.supxlabel("Snapshot", fontsize="medium")
     figure.supylabel("Share of life left", fontsize="medium")
