@@ -6,8 +6,6 @@
 __all__ = ['MODELS', 'MAIN_SUITES', 'ABLATIONS', 'ADAPTATION', 'first_design', 'results']
 
 # %% ../../nbs/internals/studies/comparison.ipynb #1eec84f7
-from dataclasses import replace
-
 import pandas as pd
 
 from ..base.files import ASSETS
@@ -16,7 +14,6 @@ from ..evaluation.estimator import Estimator
 from ..evaluation.plus import PLUS
 from ..evaluation.wear import WearTrees
 from .benchmark import baselines
-from .experiment import Split, listed
 from .results import Results, run_jobs
 from .study import Study
 from .suites import suite_splits
@@ -41,18 +38,11 @@ ABLATIONS: dict[str, dict[str, Estimator]] = {
 ADAPTATION: dict[str, Estimator] = {"mmd": MMD, "mmd_without": MMD.configured(weight=0.0)}
 
 
-def _capped(split: Split, most: int) -> Split:
-    """A profile that caps the folds also scores no more bearings than that in each. 0 is no cap."""
-    skipped = split.test[:-most]
-    notes = [f"Left out because the profile limits the folds: {listed(skipped)}."] if skipped else []
-    return replace(split, test=split.test[-most:], notes=(*split.notes, *notes))
-
-
 def results(study: Study) -> Results:
     """Everything that the benchmark report trains."""
     once, jobs = study.with_seeds(1), []
     for suite in (*MAIN_SUITES, "ims", "leave_one_out", "conditions", "datasets"):
-        splits = [_capped(split, study.profile.folds) for split in suite_splits(study, suite)]
+        splits = suite_splits(study, suite)
         jobs += (study if suite in MAIN_SUITES else once).jobs(baselines(splits[0]) | MODELS, splits)
         jobs += once.jobs(ABLATIONS.get(suite, {}) | (ADAPTATION if suite == "rigs" else {}), splits)
     return run_jobs(jobs)
