@@ -195,6 +195,10 @@ class _ReadsFeatures:
     channels: tuple[str, ...]
     signal: str
 
+    @property
+    def reads_one_channel(self) -> bool:
+        return not self.channels
+
     def inputs(self, bearing: Bearing) -> dict[str, pd.DataFrame]:
         sensors = [bearing.channel(name) for name in self.channels] or [bearing]
         return {sensor.channels[0].name: sensor.columns(self.columns, self.signal) for sensor in sensors}
@@ -268,10 +272,6 @@ class FractionEstimator(_ReadsFeatures, Estimator):
     def smoothing_reach(self) -> int:
         """How many earlier predictions one depends on."""
         return 0
-
-    @property
-    def reads_one_channel(self) -> bool:
-        return not self.channels
 
     def fit(self, bearings: Iterable[Bearing]) -> Self:
         lives = labelled(bearings, self.labels, self.signal)
