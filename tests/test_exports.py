@@ -12,7 +12,7 @@ from scipy.io import savemat
 
 from rul_nb.base.errors import InputError, Routine
 from rul_nb.data.names import G, role_of, unit_in
-from rul_nb.data.options import Options
+from rul_nb.data.options import LIMITS, Options
 from rul_nb.data.sources import open_bearing, open_recording, split_table
 
 RMS, WHEN = wearing(60), pd.date_range("2024-01-15 06:00", periods=60, freq="12h")
@@ -190,7 +190,7 @@ def test_parquet_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch, e
     encodings = {"remark": encoding} if encoding else None
     frame.to_parquet(tmp_path / "log.parquet", use_dictionary=not encoding, column_encoding=encodings)
     assert is_clean(open_bearing(tmp_path / "log.parquet"))
-    monkeypatch.setattr("rul_nb.data.tables.MAX_FILE_BYTES", 1_000_000)
+    monkeypatch.setitem(LIMITS, "bytes", 1_000_000)
     with pytest.raises(InputError, match="unpacks to"):
         open_bearing(tmp_path / "log.parquet")
 

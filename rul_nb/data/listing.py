@@ -20,7 +20,7 @@ import pyarrow as pa
 from ..base.arrays import Floats
 from ..base.errors import InputError, Routine
 from .columns import Dates, dates_of_numbers, dates_of_texts, hours_from
-from .options import MAX_SNAPSHOTS, Options, listed
+from .options import Options, check_size, listed
 from .recordings import BINARY_READERS
 from .tables import TABLE_SUFFIXES
 
@@ -181,8 +181,7 @@ def list_snapshots(folder: Path, options: Options) -> Listing:
     """Find and order the snapshot files in `folder`. A pattern such as `*/*.wav` looks in its folders."""
     depth = "*/" * (options.pattern or "").count("/")
     entries = list(folder.glob(f"{depth}*")) if depth else list(os.scandir(folder))
-    if len(entries) > MAX_SNAPSHOTS:
-        raise InputError(f"{folder} holds {len(entries):,} files and the limit is {MAX_SNAPSHOTS:,}")
+    check_size(folder, len(entries), "snapshots")
     everything = sorted(
         (Path(entry).relative_to(folder).as_posix() if depth else entry.name) + ("/" if entry.is_dir() else "")
         for entry in entries

@@ -25,8 +25,8 @@ from ..base.errors import InputError, Routine, needs_extra
 from . import columns
 from .bearing import Channel
 from .names import UNITS, plain, role_of, says, says_only, time_unit_in, to_rpm, unit_in, words
-from .options import MAX_SAMPLES, Options, listed, pick
-from .tables import Layout, Table, check_size, layout_of, read_table, reading
+from .options import Options, check_size, listed, pick
+from .tables import Layout, Table, layout_of, read_table, reading
 
 _SPECTRUM = "is a spectrum; export the waveform, or a table of overall levels"
 
@@ -229,7 +229,7 @@ def _from_mat(path: Path) -> Recording:
         with needs_extra("instruments", "A MAT file of version 7.3"):
             from pymatreader import read_mat, whosmat
         list_variables, load = whosmat, partial(read_mat)
-    check_size(path, 4 * sum(np.prod(shape, dtype=float) for _, shape, _ in list_variables(path)))
+    check_size(path, 4 * sum(np.prod(shape, dtype=float) for _, shape, _ in list_variables(path)), "bytes")
     variables = list(_variables({key: item for key, item in load(path).items() if key[:2] != "__"}, "", ""))
     recording, facts = Recording(str(path)), {place: value for place, _, value in variables if np.size(value) == 1}
     for place, name, array in variables:
@@ -364,8 +364,7 @@ def samples_of(recording: Recording, series: Series, options: Options) -> tuple[
     """A series as a channel, and its samples in the channel's unit."""
     if series.fault:
         raise InputError(series.fault)
-    if len(series.values) > MAX_SAMPLES:
-        raise InputError(f"{recording.where} has {len(series.values):,} samples and the limit is {MAX_SAMPLES:,}")
+    check_size(recording.where, len(series.values), "samples")
     stored = unit_in(options.unit or "") or unit_in(series.name) or unit_in(series.unit)
     if options.sensitivity:
         stored = unit_in(options.unit or "g")

@@ -22,9 +22,9 @@ from .catalog import DATASETS
 from .columns import hours_from
 from .listing import list_snapshots
 from .names import UNITS, says, unit_in
-from .options import MAX_SAMPLES, MAX_SNAPSHOTS, NoMatch, Options, listed, pick
+from .options import NotThere, Options, check_size, listed, pick
 from .recordings import BINARY_READERS, Recording, read_recording, samples_of, vibration_in
-from .tables import WORKBOOKS, Layout, NoRows, Table, frame_table, joined, read_table, reading
+from .tables import WORKBOOKS, Layout, Table, frame_table, joined, read_table, reading
 from .trend import bearing_of, bearings_by, interpret
 from ..features.extraction import Read, extract_speeds
 
@@ -153,9 +153,8 @@ def _array_samples(snapshot: Floats, channels: Sequence[str]) -> list[Floats]:
 def _array(array: Floats, options: Options, name: str = "array") -> Bearing:
     if array.ndim not in (2, 3) or not array.size:
         raise InputError(f"the array must have one snapshot in each row, but has shape {array.shape}")
-    if len(array) > MAX_SNAPSHOTS or array.shape[1] > MAX_SAMPLES:
-        limits = f"{MAX_SNAPSHOTS:,} snapshots of {MAX_SAMPLES:,} samples"
-        raise InputError(f"{name} has the shape {array.shape}, and the limit is {limits}")
+    check_size(name, len(array), "snapshots")
+    check_size(name, array.shape[1], "samples")
     if array.ndim == 3 and array.shape[2] > array.shape[1]:
         raise InputError(f"{name} must be (snapshots, samples, channels), but has shape {array.shape}")
     names = [str(number + 1) for number in range(array.shape[2] if array.ndim == 3 else 1)]
@@ -243,7 +242,7 @@ def _parts(sources: Sequence[Any], by: Sequence[str], options: Options) -> Table
             for column in by:
                 pick(column, list(table.columns), table.where, "by")
             tables.append(table)
-        except (NoRows, NoMatch) as error:
+        except NotThere as error:
             left_out.append(error)
     if not tables:
         raise left_out[0]

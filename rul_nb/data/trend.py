@@ -22,7 +22,7 @@ from . import columns
 from .bearing import Bearing, Channel
 from .columns import Dates, dates_of_numbers, distinct_texts, time_unit_of
 from .names import UNITS, plain, role_of, says, says_only, to_rpm, unit_in, words
-from .options import MAX_ROWS, MAX_SNAPSHOTS, Options, listed, numbered, pick, spelling
+from .options import LIMITS, Options, check_size, listed, numbered, pick, spelling
 from .tables import DATE, Table
 
 _ONE_WAVEFORM = "If this file is one waveform, pass its folder, or use rul-nb diagnose"
@@ -133,7 +133,7 @@ def _spread_quantities(readings: Readings) -> None:
     column = max(found, key=lambda name: len(labels[name][0]))
     naming = [labels.pop(name) for name in (column, readings.unit_column) if name]
     values, groups = readings.values[valued[0]], _groups([codes for _, codes in naming])
-    if len(groups) * len(values) > 10 * MAX_ROWS:
+    if len(groups) * len(values) > 10 * LIMITS["rows"]:
         raise InputError(f"{table.where} has {len(groups)} quantities in {len(values):,} rows; export fewer")
     for name in labels.keys() & free:  # some labels only number or describe the quantities
         if name in unknown or not any(np.ptp(labels[name][1][rows]) for rows in groups):
@@ -286,8 +286,9 @@ def _with_times(readings: Readings) -> Readings:
 # %% ../../nbs/internals/data/trend.ipynb #8ff0dfdf
 def interpret(table: Table, options: Options, by: Sequence[str] = (), wide: bool = False) -> Readings:
     """What each column of a trend table holds. `by` names the columns that tell its bearings apart."""
-    if not len(table.lines) or (len(table.lines) > MAX_SNAPSHOTS and not by):
-        raise InputError(f"{table.where} has {len(table.lines):,} rows, and must have from 1 to {MAX_SNAPSHOTS:,}")
+    if not len(table.lines):
+        raise InputError(f"{table.where} has no rows")
+    check_size(table.where, len(table.lines), "rows" if by else "snapshots")
     roles = dict(zip(table.columns, columns.roles_of(list(table.columns), options, table.where), strict=True))
     readings = Readings(columns.without_ignored(table, options), options, by, roles)
     readings.notes = table.notes + options.notes_on_unused("fs pattern sensitivity", "this is a table of levels")
@@ -473,8 +474,7 @@ def bearing_of(readings: Readings, name: str, rows: Ints | None = None) -> Beari
     """The bearing in some rows of a table, or in all of them."""
     notes, table = list(readings.notes), readings.table
     rows = np.arange(len(table.lines)) if rows is None else rows
-    if len(rows) > MAX_SNAPSHOTS:
-        raise InputError(f"{name} has {len(rows):,} rows and the limit is {MAX_SNAPSHOTS:,}")
+    check_size(name, len(rows), "snapshots")
     if table.unfinished and rows[-1] == len(table.lines) - 1:
         notes.append(f"The last row is cut off, and is left out: {table.at(rows[-1:])}.")
         rows = rows[:-1]
