@@ -97,9 +97,10 @@ def _decimal_mark(table: Table, name: str, texts: pd.Series, options: Options) -
     if marks:
         return "".join(marks)
     example = texts[texts.str.fullmatch(_AMBIGUOUS)].iloc[0]
+    has_semicolons = table.layout is not None and table.layout.separator == ";"
     if role_of(name) not in ("vibration", "peak", "unknown", "identity", "time"):
-        return "," if table.separator == ";" else "."
-    if not texts.str.fullmatch(r"[1-9]\d\d").any() and ("." in example or table.separator == ";"):
+        return "," if has_semicolons else "."
+    if not texts.str.fullmatch(r"[1-9]\d\d").any() and ("." in example or has_semicolons):
         return str(example[-4])
     raise InputError(f"{table.where}: '{example}' in {name} may be decimal or in thousands; say --decimal . or ,")
 

@@ -25,7 +25,7 @@ from .bearing import Bearing, Channel
 from .columns import numbers
 from .options import Options, numbered, pick
 from .recordings import table_series
-from .tables import Layout, Table, layout_of, read_table
+from .tables import Layout, Table, read_table
 
 # %% ../../nbs/internals/data/publishers.ipynb #9b4d2480
 Choice = str | int | None  # of a channel
@@ -105,10 +105,10 @@ class ColumnReader:
 
     def __call__(self, path: Path, channels: Sequence[str]) -> list[Floats]:
         indices = [self.columns[name] for name in channels]
-        like = self.layout and replace(self.layout, columns=tuple(self.layout.columns[index] for index in indices))
+        like = self.layout and replace(self.layout, wanted=[list(self.layout.types)[index] for index in indices])
         table = read_table(path, Options(), like=like)
         names = list(table.columns)
-        if table.separator:  # it was not laid out like the others, and was read in full
+        if table.layout:  # it was not laid out like the others, and was read in full
             if _width(table) != self.width:
                 raise InputError(f"{path} has {_width(table)} columns where {self.width} belong")
             names = [names[index] for index in indices]
@@ -126,7 +126,7 @@ def _recorded(
 ) -> Bearing:
     """The bearing in these files. They must have their usual length; a single file is held to the published one."""
     table = read_table(files[len(files) // 2], Options())
-    reader = replace(reader, layout=layout_of(table) if _width(table) == reader.width else None)
+    reader = replace(reader, layout=table.layout if _width(table) == reader.width else None)
     any_length = replace(reader, rows=None)
     lengths = sorted(len(any_length(files[i], chosen[:1])[0]) for i in {0, len(files) // 2, len(files) - 1})
     reader = replace(reader, rows=lengths[1]) if len(lengths) > 1 else reader

@@ -26,7 +26,7 @@ from . import columns
 from .bearing import Channel
 from .names import UNITS, plain, role_of, says, says_only, time_unit_in, to_rpm, unit_in, words
 from .options import Options, check_size, listed, pick
-from .tables import Layout, Table, layout_of, read_table, reading
+from .tables import Layout, Table, read_table, reading
 
 _SPECTRUM = "is a spectrum; export the waveform, or a table of overall levels"
 
@@ -129,7 +129,7 @@ def _rate_of_stamps(cells: Any, where: Path) -> float | None:
 
 def _from_table(path: Path, options: Options, like: Layout | None) -> Recording:
     table = read_table(path, options, rows_may_be_channels=True, like=like)
-    recording = Recording(str(path), notes=table.notes, layout=None if like else layout_of(table))
+    recording = Recording(str(path), notes=table.notes, layout=table.layout)
     units, promised = _read_preamble(columns.without_ignored(table, options), recording)
     names = []
     for name, cells in table.columns.items():
