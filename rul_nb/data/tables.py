@@ -245,37 +245,30 @@ def _spread_lines(text: str, count: int = 12) -> list[str]:
     return [line for line in lines if re.search(r"\d", line) and not line.count('"') % 2]
 
 # %% ../../nbs/internals/data/tables.ipynb #5175994c
-def _body(
-    text: str, separator: str, start: int, usual: int, width: int, where: Path
-) -> tuple[list[Any], dict[int, Row]]:
-    """`width` columns from row `start` on, and by their index the rows that have not the `usual` number of cells."""
-    names, odd_lines = [str(index) for index in range(usual)], {}
+def _body(text: str, separator: str, start: int, width: int, path: Path) -> list[Any]:
+    """The columns from row `start` on: `width` of them, or as many as the longest row has. Missing cells are null."""
+    longer: list[int] = []
 
-    def set_aside(row: Any) -> str:
-        odd_lines[row.number - 1 - start] = row.text
+    def note_length(row: Any) -> str:
+        longer.append(row.actual_columns)
         return "skip"
 
+    names = [str(index) for index in range(width)]
+    ragged = {"pad_short_rows": True, "ignore_empty_lines": False, "invalid_row_handler": note_length}
     table = pyarrow.csv.read_csv(
         pa.BufferReader(text.encode()),
         pyarrow.csv.ReadOptions(use_threads=False, skip_rows=start, column_names=names, block_size=2**21),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator, newlines_in_values='"' in text, ignore_empty_lines=False, invalid_row_handler=set_aside
-        ),
-        pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values='"' in text, **ragged),
+        pyarrow.csv.ConvertOptions(check_utf8=False, default_column_type=pa.string()),
     )
-    odd = {index: _split([line], separator)[0] for index, line in odd_lines.items()}
-    for index in range(usual, width):
-        names.append(str(index))
-        table = table.append_column(str(index), pa.repeat("", len(table)))
-    if odd:
-        padded = {name: [(row + [""] * width)[index] for row in odd.values()] for index, name in enumerate(names)}
-        places = np.r_[np.delete(np.arange(len(table) + len(odd)), list(odd)), list(odd)]
-        table = pa.concat_tables([table, pa.table(padded, table.schema)]).take(places.argsort(kind="stable"))
+    if longer:
+        check_size(path, 4 * (max(longer) - width) * (len(table) + len(longer)), "bytes")
+        return _body(text, separator, start, max(longer), path)
     for column in table.columns if '"' in text and len(table) + start < text.count("\n") else ():
         row = pc.index(pc.match_substring_regex(column, rf"\n\S*\d.*[{separator}]\d|\n$"), True).as_py()
         if row >= 0 and column[row].as_py().count("\n") > 1:
-            raise InputError(f"{where}, line {start + row + 1}: a quotation mark is never closed")
-    return table.columns, odd
+            raise InputError(f"{path}, line {start + row + 1}: a quotation mark is never closed")
+    return list(table.columns)
 
 
 def _decoded(content: bytes, where: Path) -> str:
@@ -300,13 +293,6 @@ def _spaced_header(words: Row, kinds: dict[int, str], width: int) -> Row:
     names = re.split(r" (?![(\[])", " ".join(words).lstrip("# "))
     return ["date", *names] if len(names) == width - 1 and list(kinds.values())[:2] == ["date", "date"] else names
 
-
-def _check_widths(rows: dict[int, Row], width: int, first_line: int, path: Path) -> None:
-    for index, row in rows.items():
-        if len(row) > width and _kind(row[width]) == "number":
-            cause = "are its decimal commas taken for separators, or have two rows run together?"
-            raise InputError(f"{path}, line {first_line + index}: {len(row)} values where {width} belong; {cause}")
-
 # %% ../../nbs/internals/data/tables.ipynb #dcad0523
 def _last_line(above: list[Row], names: Iterable[str]) -> str:
     is_header = not all(name.startswith("column ") for name in names)
@@ -315,8 +301,8 @@ def _last_line(above: list[Row], names: Iterable[str]) -> str:
 
 def _text_table(path: Path, options: Options, rows_may_be_channels: bool) -> Table:
     text = _decoded(path.read_bytes(), path)
-    ends_in_a_row = not text.endswith("\n")
-    text += "\n" if ends_in_a_row else ""
+    ends_in_a_row = bool(text[text.rfind("\n") + 1 :].strip("\t ,;|"))
+    text += "" if text.endswith("\n") else "\n"
     lines = _spread_lines(text) or [line for line in text[:65_536].split("\n") if re.search(r"\d", line)][-12:]
     separator = _separator(text, lines, options, path)
     if separator == " ":
@@ -335,15 +321,18 @@ def _text_table(path: Path, options: Options, rows_may_be_channels: bool) -> Tab
     usual = max(Counter(map(len, sample)).most_common(1)[0][0], max(kinds) + 1)
     if above and separator == " ":
         above[-1] = _spaced_header(above[-1], kinds, usual)
-    if above and separator == "," and "date" in kinds.values() and {_kind(cell) for cell in above[-1][1:]} == {"text"}:
-        _check_widths({0: head[start]}, len(above[-1]), start + 1, path)
-    width = max(usual, len(above[-1]) if above and separator != " " else 0)
-    columns, odd = _body(text, separator, start, usual, width, path)
-    _check_widths(odd, width, start + 1, path)
+    header = above[-1] if above and separator != " " else []
+    width = max(usual, len(header))
+    columns = _body(text, separator, start, width, path)
+    is_named = separator == "," and "date" in kinds.values() and set(map(_kind, header[1:])) == {"text"}
+    for further in columns[len(header) if is_named else width :][:1]:
+        row = pc.index(pc.match_substring_regex(further, r"^ *[-+]?[\d.,]*\d([eE][-+]?\d+)? *$"), True).as_py()
+        if row >= 0:
+            cause = "are its decimal commas taken for separators, or have two rows run together?"
+            raise InputError(f"{path}, line {start + row + 1}: the row has too many values; {cause}")
     names, descriptions = _header(above, kinds, width)
-    table = _named(path, names, columns, start + 1, descriptions)
-    last_row = odd.get(len(table.lines) - 1, [])
-    table.unfinished = ends_in_a_row and any(last_row) and len(last_row) < usual
+    table = _named(path, names, [cells.fill_null("") for cells in columns[:width]], start + 1, descriptions)
+    table.unfinished = ends_in_a_row and len(table.lines) > 0 and not columns[usual - 1][-1].is_valid
     types = {
         name: "double" if kinds.get(i) == "number" else "string" for i, name in enumerate([*table.columns][:usual])
     }
@@ -486,12 +475,11 @@ def read_settings(path: str | Path) -> pd.DataFrame:
             lines = [line for line in io.StringIO(text) if not line.startswith(("#", "sep="))]
             rows = _split(lines, max("\t;,|", key=lambda mark: sum(mark in line for line in lines)))
     rows = [row for row in rows if any(row)]
-    fullest = max(map(_filled, rows), default=0)  # titles have fewer cells than the header, but for an unnamed index
-    rows = list(dropwhile(lambda row: _filled(row) + (not row[0]) < fullest, rows))
     if not rows:
         raise InputError(f"{path} is empty")
-    if any(any(row[len(rows[0]) :]) for row in rows):
+    fullest = max(map(_filled, rows))  # titles have fewer cells than the header, but for an unnamed index
+    header, *rows = dropwhile(lambda row: _filled(row) + (not row[0]) < fullest, rows)
+    if any(any(row[len(header) :]) for row in rows):
         raise InputError(f"{path} has a row with more cells than its header")
-    width = len(rows[0])
-    frame = pd.DataFrame([(row + [""] * width)[:width] for row in rows[1:]], columns=rows[0], dtype=str)
+    frame = pd.DataFrame([(row + [""] * len(header))[: len(header)] for row in rows], columns=header, dtype=str)
     return frame.loc[:, frame.columns != ""]
