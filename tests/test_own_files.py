@@ -148,7 +148,7 @@ def test_time_stamps_in_names(tmp_path, form):
     for name in (*names, "README.txt", ".DS_Store", "Thumbs.db", "results 2024.csv", "~$1.csv"):
         (tmp_path / name).touch()
     listing = list_snapshots(tmp_path, Options())
-    assert [path.name for path in listing.paths] == names and listing.hours.tolist() == HOURS
+    assert [path.name for path in listing.sources] == names and listing.hours.tolist() == HOURS
 
 
 @pytest.mark.parametrize(
@@ -290,7 +290,7 @@ def test_a_newer_snapshot_in_another_format_or_folder_is_not_passed_over(tmp_pat
     (tmp_path / "march").mkdir()
     for name in [*(f"2025-02-{day:02}.csv" for day in range(1, 25)), "march/2025-01-01.csv"]:
         (tmp_path / name).write_text(TEXTS["plain"])
-    assert len(list_snapshots(tmp_path, Options()).paths) == 24
+    assert len(list_snapshots(tmp_path, Options()).sources) == 24
     (tmp_path / newer).write_text(TEXTS["plain"])
     with pytest.raises(InputError, match="may be a newer snapshot"):
         list_snapshots(tmp_path, Options())
@@ -529,7 +529,7 @@ def test_names_as_people_give_them(tmp_path, names, outcome):
             list_snapshots(tmp_path, Options())
     else:
         listing = list_snapshots(tmp_path, Options())
-        assert [path.stem for path in listing.paths] == names
+        assert [path.stem for path in listing.sources] == names
         assert listing.hours is None if outcome is None else listing.hours[-1] == outcome
 
 

@@ -105,18 +105,14 @@ def _decimal_mark(table: Table, name: str, texts: pd.Series, options: Options) -
     raise InputError(f"{table.where}: '{example}' in {name} may be decimal or in thousands; say --decimal . or ,")
 
 # %% ../../nbs/internals/data/columns.ipynb #122d7e17
-def _clean_numbers(cells: Any) -> Floats | None:
+def _clean_numbers(cells: Any) -> Floats:
     """The quick way, for a column whose first cells show a decimal mark that all the others have too."""
-    first = [cell for cell in cells[:200].to_pylist() if cell and not re.fullmatch(_AMBIGUOUS, cell)]
-    mark = next((mark for mark in ".," if any(mark in cell for cell in first)), None)
-    if mark is None:
-        pc.cast(cells[:200], pa.int64())
-        return np.asarray(pc.cast(cells, pa.int64()).to_numpy(zero_copy_only=False), float)
-    if mark == "," and pc.any(pc.match_substring(cells, ".")).as_py():
-        return None
-    cells = cells if mark == "." else pc.replace_substring(cells, ",", ".")
-    pc.cast(cells[:200], pa.float64())  # a cast that fails is slow to say so
-    return np.asarray(pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False))
+    first = "".join(cell for cell in cells[:200].to_pylist() if cell and not re.fullmatch(_AMBIGUOUS, cell))
+    if "," in first and not pc.any(pc.match_substring(cells, ".")).as_py():
+        cells = pc.replace_substring(cells, ",", ".")
+    kind = pa.float64() if "." in first or "," in first else pa.int64()
+    pc.cast(cells[:200], kind)  # a cast that fails is slow to say so
+    return np.asarray(pc.cast(cells, kind).to_numpy(zero_copy_only=False), float)
 
 
 def numbers(table: Table, name: str, options: Options) -> Floats:
@@ -127,9 +123,7 @@ def numbers(table: Table, name: str, options: Options) -> Floats:
             return np.asarray(cells.to_numpy(zero_copy_only=False), float)
         return np.full(len(cells), np.nan)
     with suppress(pa.ArrowInvalid):
-        values = _clean_numbers(cells)
-        if values is not None:
-            return values
+        return _clean_numbers(cells)
     texts, rows = _plain_texts(cells)
     texts = texts.str.replace(r"(\d) ?(mm/s|in/s|m/s2|g|rpm)$", r"\1", regex=True)
     texts = texts.str.replace(r"^[<>]=? ?", "", regex=True)  # off the scale

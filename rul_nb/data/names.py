@@ -167,4 +167,6 @@ def role_of(name: str) -> str:
     if not kinds:
         return "counter" if says_only(name, "counter") else "unknown"
     role = kinds[0].partition(":")[0]
+    if role == "temperature" and says(name, "surroundings") and not says(name, "bearing"):
+        return "other"
     return "load" if role == "speed" and {"%", "percent", "pct"} & set(words(name)) else role

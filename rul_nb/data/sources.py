@@ -7,6 +7,7 @@ __all__ = ['Source', 'open_bearing', 'open_recording', 'split_table', 'files_of'
 
 # %% ../../nbs/internals/data/sources.ipynb #c4ab49fc
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -23,7 +24,7 @@ from .columns import hours_from
 from .listing import list_snapshots
 from .names import UNITS, says, unit_in
 from .options import NotThere, Options, check_size, listed, pick
-from .recordings import BINARY_READERS, Recording, read_recording, samples_of, vibration_in
+from .recordings import BINARY_READERS, Recording, channels_in, read_recording, samples_of
 from .tables import WORKBOOKS, Layout, Table, frame_table, joined, read_table, reading
 from .trend import bearing_of, bearings_by, interpret
 from ..features.extraction import Read, extract_speeds
@@ -35,7 +36,7 @@ Source: TypeAlias = str | Path | Floats | pd.DataFrame | Bearing
 class _FolderReader:
     options: Options
     names: tuple[str, ...]  # of all the series in a file
-    channels: dict[str, tuple[str | None, float | None]]  # the unit and rate of those that are watched
+    channels: dict[str, Channel]  # those that are watched
     usual_length: int  # 0 if there is none
     layout: Layout | None
 
@@ -48,27 +49,20 @@ class _FolderReader:
         if is_renumbered or not set(channels) <= set(found):
             raise InputError(f"{path} has the channels {listed(list(found))}, and others {listed(list(self.names))}")
         for name in channels:
-            (channel, samples), (unit, fs) = samples_of(recording, found[name], self.options), self.channels[name]
+            (channel, samples), usual = samples_of(recording, found[name], self.options), self.channels[name]
             if len(samples) < 0.9 * self.usual_length:
                 raise InputError(f"{path} has {len(samples)} samples and the others {self.usual_length}: cut off?")
-            if channel.fs and fs and abs(channel.fs / fs - 1) > 0.01:
-                raise InputError(f"{path} was sampled at {channel.fs:g} Hz, and other files at {fs:g} Hz")
-            if channel.unit != unit:
+            if channel.fs and usual.fs and abs(channel.fs / usual.fs - 1) > 0.01:
+                raise InputError(f"{path} was sampled at {channel.fs:g} Hz, and other files at {usual.fs:g} Hz")
+            if channel.unit != usual.unit:
                 raise InputError(f"{path} does not name the unit that other files do; say --unit")
             signals.append(samples)
         return signals
 
-
-def _channels_in(recording: Recording, options: Options) -> list[tuple[Channel, Floats]]:
-    """The channels to watch. The recording's notes gain what the user should know of their units and rates."""
-    chosen = vibration_in(recording, options)
-    channels = [samples_of(recording, series, options) for series in chosen]
-    if recording.is_counts and not options.sensitivity and options.unit:
-        recording.notes.append("--unit has no effect on whole-number WAV samples without --sensitivity.")
-    own_rate = chosen[0].fs or recording.fs
-    if options.fs and own_rate and abs(options.fs / own_rate - 1) > 0.01:
-        recording.notes.append(f"The rate is taken from --fs, though the files say {own_rate:g} Hz.")
-    return channels
+    def speed_in(self, path: Path) -> float:
+        with suppress(InputError):  # reported when the samples are read
+            return np.nan if (rpm := read_recording(path, self.options, self.layout).rpm) is None else rpm
+        return np.nan
 
 
 def _holds_levels(recording: Recording, options: Options) -> bool:
@@ -79,40 +73,27 @@ def _holds_levels(recording: Recording, options: Options) -> bool:
 
 # %% ../../nbs/internals/data/sources.ipynb #93cc28e6
 def _own_folder(folder: Path, options: Options) -> Bearing:
-    listing, name = list_snapshots(folder, options), folder.resolve().name
-    by_size = sorted(listing.paths[:-1] or listing.paths, key=lambda path: path.stat().st_size)
+    listing = list_snapshots(folder, options)
+    by_size = sorted(listing.sources[:-1] or listing.sources, key=lambda path: path.stat().st_size)
     usual = by_size[len(by_size) // 2]
     recording = read_recording(usual, options)
     if usual.suffix.lower() not in BINARY_READERS and _holds_levels(recording, options):
-        table = joined([read_table(path, options) for path in listing.paths], folder)
-        table.notes = [*listing.notes, Routine(f"The {len(listing.paths):,} files of levels are read as one table.")]
-        return bearing_of(interpret(table, options), name)
-    channels = _channels_in(recording, options)
+        table = joined([read_table(path, options) for path in listing.sources], folder)
+        table.notes = [*listing.notes, Routine(f"The {len(listing):,} files of levels are read as one table.")]
+        return bearing_of(interpret(table, options), listing.name)
+    signals = channels_in(recording, options)
     usual_length, layout = 0, recording.layout
     if layout:  # the quick way is kept only if it reads this file as the full way did
-        again = read_recording(usual, options, layout).series
-        pairs = zip(again, recording.series, strict=False)
+        pairs = zip(read_recording(usual, options, layout).series, recording.series, strict=False)
         layout = layout if all(np.array_equal(a.values, b.values, equal_nan=True) for a, b in pairs) else None
     if usual.suffix.lower() not in (*BINARY_READERS, *WORKBOOKS, ".parquet"):
         others = {by_size[(len(by_size) + 2) // 4], by_size[3 * len(by_size) // 4]} - {usual}
-        samples = [recording, *(read_recording(path, options, layout) for path in others)]
-        if len({len(sample.series[0].values) for sample in samples}) == 1:
-            usual_length = min(len(signal) for _, signal in channels)
+        lengths = {len(read_recording(path, options, layout).series[0].values) for path in others}
+        usual_length = min(map(len, signals.values())) if lengths <= {len(recording.series[0].values)} else 0
     names = tuple(series.name for series in recording.series)
-    watched, rpm = tuple(channel for channel, _ in channels), listing.rpm
-    reader = _FolderReader(options, names, {one.name: (one.unit, one.fs) for one in watched}, usual_length, layout)
-    if recording.rpm is not None:
-        rpm = extract_speeds(listing.paths, partial(_speed_in, options, layout), folder.name)
-    notes = (*listing.notes, *recording.notes)
-    return Bearing(name, watched, listing.paths, reader, listing.hours, listing.dates, rpm, notes=notes)
-
-
-def _speed_in(options: Options, layout: Layout | None, path: Path) -> float:
-    try:
-        rpm = read_recording(path, options, layout).rpm
-    except InputError:  # reported when the samples are read
-        return np.nan
-    return np.nan if rpm is None else rpm
+    reader = _FolderReader(options, names, {channel.name: channel for channel in signals}, usual_length, layout)
+    rpm = listing.rpm if recording.rpm is None else extract_speeds(listing.sources, reader.speed_in, folder.name)
+    return replace(listing, channels=tuple(signals), read=reader, rpm=rpm, notes=(*listing.notes, *recording.notes))
 
 # %% ../../nbs/internals/data/sources.ipynb #92de1bdc
 def _without_unfinished(bearing: Bearing) -> Bearing:
@@ -226,11 +207,11 @@ def open_recording(source: str | Path | Floats, options: Options | None = None) 
     if isinstance(held, Path) and held.is_dir():
         raise InputError(f"{held} is a folder; name one recording in it")
     recording = read_recording(held, options)
-    channels = _channels_in(recording, options)
-    name, samples = held.stem if isinstance(held, Path) else "array", {one.name: values for one, values in channels}
+    signals = channels_in(recording, options)
+    name, samples = held.stem if isinstance(held, Path) else "array", {one.name: signals[one] for one in signals}
     rpm = None if recording.rpm is None else np.array([recording.rpm])
     notes = (*recording.notes, *options.notes_on_unused("interval pattern", "this is one recording"))
-    return Bearing(name, tuple(channel for channel, _ in channels), [samples], _held_samples, rpm=rpm, notes=notes)
+    return Bearing(name, tuple(signals), [samples], _held_samples, rpm=rpm, notes=notes)
 
 
 def _parts(sources: Sequence[Any], by: Sequence[str], options: Options) -> Table:

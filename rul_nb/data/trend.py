@@ -23,7 +23,7 @@ from .bearing import Bearing, Channel
 from .columns import Dates, dates_of_numbers, distinct_texts, time_unit_of
 from .names import UNITS, plain, role_of, says, says_only, to_rpm, unit_in, words
 from .options import LIMITS, Options, check_size, listed, numbered, pick, spelling
-from .tables import DATE, Table
+from .tables import DATE, Table, kind_of
 
 _ONE_WAVEFORM = "If this file is one waveform, pass its folder, or use rul-nb diagnose"
 _BAD = re.compile("bad|invalid|no ?data|offline|comm")
@@ -62,15 +62,13 @@ def _sort_column(readings: Readings, name: str) -> None:
     table, role = readings.table, readings.roles[name]
     cells = table.columns[name]
     texts = table.cells_at(name, range(0, len(cells), len(cells) // 200 + 1))
-    sample = pd.Series([plain(text) for text in dict.fromkeys(texts)], dtype=str)
-    sample = sample[sample.str.contains(r"\d")]
-    numeric = sample.str.fullmatch(r"[-+]?[\d.,' ]+(e[-+]?\d+)?") & ~sample.str.fullmatch(r"\d\d?\.\d\d?\.\d\d+")
-    is_dated = ~numeric & (role == "time" or sample.str.match(DATE))
-    if pa.types.is_temporal(cells.type) or 2 * is_dated.sum() > len(sample):
+    sample = [plain(text) for text in set(texts) if re.search(r"\d", text)]
+    dates = [text for text in sample if kind_of(text) != "number" and (role == "time" or re.match(DATE, text))]
+    if pa.types.is_temporal(cells.type) or 2 * len(dates) > len(sample):
         readings.dated.append(name)
-    elif sample.empty or role == "vibration" or 2 * sample.str.match(r"[-+.,]?\d").sum() >= len(sample):
+    elif role == "vibration" or 2 * sum(bool(re.match(r"[-+.,]?\d", text)) for text in sample) >= len(sample):
         values = columns.numbers(table, name, readings.options)
-        if np.isfinite(values).any() or (role == "vibration" and sample.empty):
+        if np.isfinite(values).any() or (role == "vibration" and not sample):
             readings.values[name] = values
 
 
@@ -106,12 +104,7 @@ def _sort_columns(readings: Readings) -> None:
 
 def _groups(labels: list[Ints]) -> list[Ints]:
     """The rows that have each combination of codes."""
-    key = labels[0]
-    for codes in labels[1:]:
-        key = pd.factorize(key.astype(np.int64) * (int(codes.max()) + 1) + codes)[0]
-    key = key.astype(np.min_scalar_type(int(key.max())))  # small whole numbers sort in linear time
-    counts = np.bincount(key)
-    return np.split(np.argsort(key, kind="stable"), np.cumsum(counts[counts > 0])[:-1])
+    return list(pd.DataFrame(dict(enumerate(labels))).groupby(list(range(len(labels)))).indices.values())
 
 # %% ../../nbs/internals/data/trend.ipynb #2caa059f
 def _holds_quantities(name: str, texts: list[str]) -> bool:
@@ -171,13 +164,9 @@ def _choose_channels(readings: Readings, wide: bool) -> list[str]:
     return chosen
 
 
-def _thermometers(readings: Readings) -> list[str]:
-    return [name for name in readings.named("temperature") if says(name, "bearing") or not says(name, "surroundings")]
-
-
 def _unwatched_note(readings: Readings, wide: bool) -> list[str]:
     """The note is routine if the name of each such column says that it is no vibration."""
-    used = {*readings.channels, *readings.named("time", "counter", "identity"), *_thermometers(readings), *ONSET_INPUTS}
+    used = {*readings.channels, *readings.named("time", "counter", "identity", "temperature"), *ONSET_INPUTS}
     used |= {*readings.named("speed")[:1], *readings.named("load")[:1]}
     unused = [name for name in readings.values if name not in used and plain(name) not in ("year", "month")]
     note = f"Columns that are not watched: {listed(unused)}. --channel chooses others."
@@ -409,7 +398,7 @@ def _beside(readings: Readings, name: str, rows: Ints, kept: Ints) -> Floats:
 def _conditions(readings: Readings, rows: Ints, kept: Ints) -> dict[str, Any]:
     """The speed, the load and the temperatures, as fields of a `Bearing`."""
     found: dict[str, Any] = {"temperatures": {}}
-    for name in (*readings.named("speed", "load"), *_thermometers(readings)):
+    for name in readings.named("speed", "load", "temperature"):
         role, values, said = readings.roles[name], _beside(readings, name, rows, kept), set(words(name))
         if name in readings.channels or np.isnan(values).all():
             continue
