@@ -119,9 +119,7 @@ def numbers(table: Table, name: str, options: Options) -> Floats:
     """A column as numbers, with NaN where a cell holds none."""
     cells = table.columns[name]
     if not is_text(cells):
-        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
-            return np.asarray(cells.to_numpy(zero_copy_only=False), float)
-        return np.full(len(cells), np.nan)
+        return np.asarray(cells.to_numpy(zero_copy_only=False), float)
     with suppress(pa.ArrowInvalid):
         return _clean_numbers(cells)
     texts, rows = _plain_texts(cells)

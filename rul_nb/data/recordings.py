@@ -133,7 +133,7 @@ def _from_table(path: Path, options: Options, like: Layout | None) -> Recording:
     names = []
     for name, cells in table.columns.items():
         first = str(cells[0].as_py() if len(cells) else "")
-        if pa.types.is_timestamp(cells.type) or (columns.is_text(cells) and re.search(r"\d:\d\d", first)):
+        if pa.types.is_temporal(cells.type) or (columns.is_text(cells) and re.search(r"\d:\d\d", first)):
             recording.fs = recording.fs or _rate_of_stamps(cells, path)
         elif role_of(name) == "vibration" or (role_of(name) != "remark" and (first or len(cells.unique()) > 1)):
             names.append(name)

@@ -127,8 +127,9 @@ def _with_options(bearing: Bearing, options: Options) -> Bearing:
     return replace(bearing, channels=channels, read=read, notes=tuple(notes))
 
 
-def _array_samples(snapshot: Floats, channels: Sequence[str]) -> list[Floats]:
-    return [as_series(snapshot if snapshot.ndim == 1 else snapshot[:, int(name) - 1]) for name in channels]
+def _held_samples(names: list[str], snapshot: Sequence[Floats], channels: Sequence[str]) -> list[Floats]:
+    """The reader of snapshots that are in memory, each with a row for every one of these `names`."""
+    return [as_series(snapshot[names.index(name)]) for name in channels]
 
 
 def _array(array: Floats, options: Options, name: str = "array") -> Bearing:
@@ -138,10 +139,11 @@ def _array(array: Floats, options: Options, name: str = "array") -> Bearing:
     check_size(name, array.shape[1], "samples")
     if array.ndim == 3 and array.shape[2] > array.shape[1]:
         raise InputError(f"{name} must be (snapshots, samples, channels), but has shape {array.shape}")
-    names = [str(number + 1) for number in range(array.shape[2] if array.ndim == 3 else 1)]
+    snapshots = np.atleast_3d(np.asarray(array)).transpose(0, 2, 1)
+    names = [str(number + 1) for number in range(snapshots.shape[1])]
     chosen = pick("all" if options.channel is None else options.channel, names, name)
     channels = tuple(Channel(names[index]) for index in chosen)
-    return _with_options(Bearing(name, channels, list(np.asarray(array)), _array_samples), options)
+    return _with_options(Bearing(name, channels, list(snapshots), partial(_held_samples, names)), options)
 
 # %% ../../nbs/internals/data/sources.ipynb #7350de00
 def _existing(source: str | Path) -> Path:
@@ -196,10 +198,6 @@ def open_bearing(source: Source, options: Options | None = None, *, growing: boo
     return _array(np.asarray(source), options)
 
 # %% ../../nbs/internals/data/sources.ipynb #4fbc98db
-def _held_samples(signals: dict[str, Floats], channels: Sequence[str]) -> list[Floats]:
-    return [signals[name] for name in channels]
-
-
 def open_recording(source: str | Path | Floats, options: Options | None = None) -> Bearing:
     """A bearing of one snapshot: a file of any format, or an array of (samples) or (samples, channels)."""
     options = options or Options()
@@ -208,10 +206,10 @@ def open_recording(source: str | Path | Floats, options: Options | None = None) 
         raise InputError(f"{held} is a folder; name one recording in it")
     recording = read_recording(held, options)
     signals = channels_in(recording, options)
-    name, samples = held.stem if isinstance(held, Path) else "array", {one.name: signals[one] for one in signals}
+    name, read = held.stem if isinstance(held, Path) else "array", partial(_held_samples, [one.name for one in signals])
     rpm = None if recording.rpm is None else np.array([recording.rpm])
     notes = (*recording.notes, *options.notes_on_unused("interval pattern", "this is one recording"))
-    return Bearing(name, tuple(signals), [samples], _held_samples, rpm=rpm, notes=notes)
+    return Bearing(name, tuple(signals), [list(signals.values())], read, rpm=rpm, notes=notes)
 
 
 def _parts(sources: Sequence[Any], by: Sequence[str], options: Options) -> Table:

@@ -412,13 +412,16 @@ def frame_table(frame: pd.DataFrame, where: str = "the table") -> Table:
     """A DataFrame as a table. An index that holds dates or has a name is a column too."""
     if isinstance(frame.index, pd.DatetimeIndex | pd.TimedeltaIndex) or any(frame.index.names):
         frame = frame.reset_index(names=[name or "time" for name in frame.index.names], allow_duplicates=True)
-    arrays = []
-    for _, cells in frame.items():
-        is_typed = cells.dtype.kind in "iufMm" or isinstance(cells.dtype, pd.StringDtype)
-        typed = cells if is_typed else cells.astype(object).map(_cell_text).astype(str)
-        arrays.append(pa.array(typed, from_pandas=True))
-    names = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
-    names = ["" if re.fullmatch(r"Unnamed: \d+|\d", name) else name for name in names]
+    names, arrays = [], []
+    for label, cells in frame.items():
+        name = " ".join(map(str, label)) if isinstance(label, tuple) else re.sub(r"^(Unnamed: \d+|\d)$", "", str(label))
+        if cells.dtype.kind == "m":
+            name, cells = f"{name} [elapsed s]", cells.dt.total_seconds()
+        is_typed = cells.dtype.kind in "iufM" or isinstance(cells.dtype, pd.StringDtype)
+        names.append(name)
+        arrays.append(
+            pa.array(cells if is_typed else cells.astype(object).map(_cell_text).astype(str), from_pandas=True)
+        )
     return _named(where, names, arrays, 1)
 
 

@@ -181,8 +181,6 @@ def _rank(name: str) -> tuple[bool, bool]:
 def _dated_columns(readings: Readings) -> tuple[list[str], Any]:
     """The columns that may hold the dates of measuring, and the clocks if they stand apart."""
     cells, names = readings.table.columns, list(readings.table.columns)
-    if len(readings.dated) == 1 and pa.types.is_duration(cells[readings.dated[0]].type):
-        return [], cells[readings.dated[0]]
     rows = np.arange(min(len(readings.table.lines), 500_000))
     for _, codes in (readings.labels[name] for name in readings.by if len(readings.dated) > 1):
         rows = rows[codes[rows] == codes[rows[0]]]  # of the first point
@@ -206,8 +204,6 @@ def _dated_columns(readings: Readings) -> tuple[list[str], Any]:
 
 
 def _clock_seconds(cells: Any) -> Floats:
-    if pa.types.is_duration(cells.type):
-        return np.asarray(cells.to_pandas().dt.total_seconds())
     texts, rows = distinct_texts(cells)
     parts = texts.str.lower().str.extract(r"(\d+):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)?")
     hour, minute, second = (parts[index].str.replace(",", ".").astype(float) for index in range(3))
