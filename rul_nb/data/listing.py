@@ -167,7 +167,7 @@ def list_snapshots(folder: Path, options: Options) -> Bearing:
     keys, dates, rests = _keys(folder, names, options)
     # Of two files with one date or number, the one with the usual name stands: the other is a copy, or another series.
     rarity = [-forms[_form(_parts(name)[0])] for name in names]
-    order = np.lexsort((rarity, keys))
+    order = np.lexsort(np.array([rarity, keys]))
     twins = [(first, second) for first, second in pairwise(order) if keys[first] == keys[second]]
     if any(rarity[first] == rarity[second] for first, second in twins) or len(twins) >= max(2, len(names) / 10):
         first, second = (names[index] for index in twins[0])

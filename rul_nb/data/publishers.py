@@ -4,8 +4,7 @@
 
 # %% auto #0
 __all__ = ['Choice', 'USUAL_CHANNEL', 'PHM2012_LIVES', 'TRUNCATED', 'OFFICIAL_RUL_SECONDS', 'LEARNING_SET', 'PHM2012',
-           'IMS_LIVES', 'IMS', 'XJTU_SY_LIVES', 'XJTU_SY', 'Dataset', 'group_of', 'matching_files', 'numbered_files',
-           'missing_ends', 'ColumnReader', 'open_phm2012', 'open_ims', 'open_xjtu_sy']
+           'IMS_LIVES', 'IMS', 'XJTU_SY_LIVES', 'XJTU_SY', 'Dataset', 'group_of', 'ColumnReader']
 
 # %% ../../nbs/internals/data/publishers.ipynb #fe41218f
 import os
@@ -13,11 +12,12 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from ..base.arrays import Floats
 from ..base.errors import InputError
@@ -30,6 +30,7 @@ from .tables import Layout, Table, read_table
 # %% ../../nbs/internals/data/publishers.ipynb #9b4d2480
 Choice = str | int | None  # of a channel
 USUAL_CHANNEL = "horizontal"  # of the two that PHM2012 and XJTU-SY have, this is the one that both papers read
+_DIRECTIONS = [USUAL_CHANNEL, "vertical"]
 
 # %% ../../nbs/internals/data/publishers.ipynb #569bc2e4
 @dataclass(frozen=True)
@@ -41,57 +42,32 @@ class Dataset:
     citation: str
     fs: float  # samples per second
     lives: dict[str, int]  # the number of snapshots in each bearing's whole life
-    locate: Callable[[str], tuple[list[str], Choice]]  # a bearing's folder, as glob patterns, and its channel
-    recognises: Callable[[Path], bool]  # whether a folder is in this layout
+    locate: Callable[[str], tuple[list[str], Choice]]  # where a bearing's folder may be, and its channel
+    pattern: str  # of the names of its files
+    fits: Callable[[Table], bool]  # whether a file's table is laid out as its own are
     open: Callable[[Path, Choice], Bearing]
     conditions: tuple[tuple[int, int], ...] = ()  # the speed in rpm and the load in N of each operating condition
     survivors: tuple[str, ...] = ()  # the bearings that had not failed when the rig stopped
+
+    def files_in(self, folder: Path) -> list[Path]:
+        """The files with this data set's names, in any letter case, sorted as text."""
+        return [folder / name for name in sorted(os.listdir(folder)) if re.fullmatch(self.pattern, name.lower())]
+
+    def recognises(self, folder: Path) -> bool:
+        """Whether the first of these files that can be read is in this layout. Damaged ones are named later."""
+        for path in self.files_in(folder)[:3]:
+            with suppress(InputError):
+                return self.fits(read_table(path, Options()))
+        return False
 
 
 def group_of(bearing: str) -> int:
     """The operating condition, or on IMS the test, in a name such as `Bearing2_4`."""
     return int(bearing.removeprefix("Bearing").partition("_")[0])
 
-# %% ../../nbs/internals/data/publishers.ipynb #43d6bd38
-def matching_files(folder: Path, pattern: str) -> list[Path]:
-    """The files in `folder` whose whole name matches `pattern`, in any letter case, sorted as text."""
-    return [folder / name for name in sorted(os.listdir(folder)) if re.fullmatch(pattern, name, re.IGNORECASE)]
-
-
-def numbered_files(folder: Path, pattern: str, template: str) -> dict[int, Path]:
-    """The snapshot files by number. `template` makes a file's name from its number."""
-    files: dict[int, Path] = {}
-    for path in matching_files(folder, pattern):
-        number = int(re.sub(r"\D", "", path.name))
-        if files.setdefault(number, path) != path:
-            raise InputError(f"{path} and {files[number].name} are both snapshot {number}")
-    if not files:
-        raise InputError(f"{folder} holds no snapshot files like {template.format(1)}")
-    for number in range(min(files), max(files)):
-        if number not in files:
-            raise InputError(f"{folder / template.format(number)} is missing")
-    return dict(sorted(files.items()))
-
-
-def missing_ends(folder: Path, files: dict[int, Path], whole: int | None, template: str) -> str:
-    """What shows that these files are not a whole life of `whole` snapshots, if anything."""
-    if min(files) > 1:
-        return f"{folder / template.format(1)} is missing, and the first snapshot is number {min(files)}"
-    if whole and len(files) < whole:
-        return f"{folder / template.format(max(files) + 1)} is missing; the published life has {whole} snapshots"
-    return ""
-
 # %% ../../nbs/internals/data/publishers.ipynb #d9377d2e
 def _width(table: Table) -> int:
     return sum(len(cells) > 0 and cells[0].as_py() != "" for cells in table.columns.values())
-
-
-def _first_table(folder: Path, pattern: str) -> Table | None:
-    """The table in the first of these files that can be read. Damaged ones are named later."""
-    for path in matching_files(folder, pattern)[:3]:
-        with suppress(InputError):
-            return read_table(path, Options())
-    return None
 
 
 @dataclass(frozen=True)
@@ -122,7 +98,7 @@ class ColumnReader:
 
 
 def _recorded(
-    name: str, files: list[Path], seconds: Floats, reader: ColumnReader, chosen: list[str], fs: float, cut_short: str
+    name: str, files: list[Path], hours: Floats, reader: ColumnReader, chosen: list[str], fs: float
 ) -> Bearing:
     """The bearing in these files. They must have their usual length; a single file is held to the published one."""
     table = read_table(files[len(files) // 2], Options())
@@ -136,15 +112,31 @@ def _recorded(
         if not any(np.isfinite(numbers(table, column, Options())).any() for column in columns):
             chosen, notes = chosen[:1], [f"Left out the channel {chosen[1]}, which holds no numbers."]
     channels = tuple(Channel(channel, "g", fs) for channel in chosen)
-    return Bearing(
-        name, channels, files, reader, (seconds - seconds[0]) / 3600, cut_short=cut_short, notes=tuple(notes)
-    )
+    return Bearing(name, channels, files, reader, hours, notes=tuple(notes))
 
 # %% ../../nbs/internals/data/publishers.ipynb #e720f258
-def _directions(channel: Choice, folder: Path) -> list[str]:
-    names = ["horizontal", "vertical"]
+def _numbered(dataset: Dataset, folder: Path, channel: Choice, template: str, step: int, read: ColumnReader) -> Bearing:
+    """The life in files that are `step` seconds apart. `template` makes a file's name from its number."""
+    files: dict[int, Path] = {}
+    for path in dataset.files_in(folder):
+        number = int(re.sub(r"\D", "", path.name))
+        if files.setdefault(number, path) != path:
+            raise InputError(f"{path} and {files[number].name} are both snapshot {number}")
+    if not files:
+        raise InputError(f"{folder} holds no snapshot files like {template.format(1)}")
+    name, first, last = folder.resolve().name, min(files), max(files)
+    for number in range(first, last):
+        if number not in files:
+            raise InputError(f"{folder / template.format(number)} is missing")
     wanted = "all" if channel is None else str(channel).lower().replace("_vibration_signals", "")
-    return [names[index] for index in pick(wanted, names, folder)]
+    chosen = [_DIRECTIONS[index] for index in pick(wanted, _DIRECTIONS, folder)]
+    paths, hours = [files[number] for number in sorted(files)], step * np.arange(len(files)) / 3600
+    life = _recorded(name, paths, hours, read, chosen, dataset.fs)
+    if first > 1:
+        return replace(life, cut_short=f"{folder / template.format(1)} is missing, and the first is number {first}")
+    if len(files) < (whole := dataset.lives.get(name.capitalize(), 0)):
+        return replace(life, cut_short=f"{folder / template.format(last + 1)} is missing; a whole life has {whole}")
+    return life
 
 # %% ../../nbs/internals/data/publishers.ipynb #baac3654
 def _by_name(counts: dict[str, int]) -> dict[str, int]:
@@ -167,24 +159,14 @@ OFFICIAL_RUL_SECONDS = _by_name({
 })
 # fmt: on
 LEARNING_SET = tuple(name for name in PHM2012_LIVES if name not in TRUNCATED)
-_PHM2012_PATTERN, _PHM2012_TEMPLATE = r"acc_\d{5}\.csv", "acc_{:05d}.csv"
 
 # %% ../../nbs/internals/data/publishers.ipynb #27c49eb1
-def open_phm2012(folder: Path, channel: Choice = None) -> Bearing:
-    """The life in one bearing's folder; both directions unless one is named."""
-    files, real = numbered_files(folder, _PHM2012_PATTERN, _PHM2012_TEMPLATE), folder.resolve()
-    paths, name = list(files.values()), real.name.capitalize()
-    cut_short = missing_ends(folder, files, PHM2012_LIVES.get(name), _PHM2012_TEMPLATE)
-    if real.parent.name.lower() == "test_set" or len(files) == TRUNCATED.get(name):
-        cut_short = f"{folder} is a truncated Test_set life; the whole one is in Full_Test_Set"
-    times = 10.0 * (np.array(list(files)) - 1)
+def _open_phm2012(folder: Path, channel: Choice) -> Bearing:
     reader = ColumnReader({"horizontal": 4, "vertical": 5}, 6, 2560)
-    return _recorded(real.name, paths, times, reader, _directions(channel, folder), PHM2012.fs, cut_short)
-
-
-def _is_phm2012(folder: Path) -> bool:
-    table = _first_table(folder, _PHM2012_PATTERN)
-    return table is not None and _width(table) == 6 and not table.preamble
+    life = _numbered(PHM2012, folder, channel, "acc_{:05d}.csv", 10, reader)
+    if folder.resolve().parent.name.lower() == "test_set" or len(life) == TRUNCATED.get(life.name.capitalize()):
+        return replace(life, cut_short=f"{folder} is a truncated Test_set life; the whole one is in Full_Test_Set")
+    return life
 
 # %% ../../nbs/internals/data/publishers.ipynb #94cdb0f8
 PHM2012 = Dataset(
@@ -195,26 +177,20 @@ PHM2012 = Dataset(
     fs=25_600.0,
     lives=PHM2012_LIVES,
     locate=lambda bearing: ([f"{subset}/{bearing}" for subset in ("Learning_set", "Full_Test_Set")], None),
-    recognises=_is_phm2012,
-    open=open_phm2012,
+    pattern=r"acc_\d{5}\.csv",
+    fits=lambda table: _width(table) == 6 and not table.preamble,
+    open=_open_phm2012,
     conditions=((1800, 4000), (1650, 4200), (1500, 5000)),
 )
 
 # %% ../../nbs/internals/data/publishers.ipynb #244cc6c6
 IMS_LIVES = {f"Bearing{test}_{n}": count for test, count in ((1, 2156), (2, 984), (3, 6324)) for n in (1, 2, 3, 4)}
-_IMS_PATTERN, _STAMP = r"\d{4}(\.\d\d){5}", "%Y.%m.%d.%H.%M.%S"
+_STAMP = "%Y.%m.%d.%H.%M.%S"
 _FOLDERS = {1: ["1st_test"], 2: ["2nd_test"], 3: ["4th_test/txt", "3rd_test/txt", "3rd_test"]}
 _PERIODS = {1: ("2003.10.22", "2003.11.26"), 2: ("2004.02.12", "2004.02.20"), 3: ("2004.03.04", "2004.04.19")}
 
 # %% ../../nbs/internals/data/publishers.ipynb #5f7ae1f0
-def _stamp(path: Path) -> datetime:
-    try:
-        return datetime(*map(int, path.name.split(".")))  # type: ignore[arg-type]
-    except ValueError:
-        raise InputError(f"{path}: the name is not a date and time") from None
-
-
-def _shortfall(folder: Path, stamps: list[datetime], test: int | None) -> str:
+def _shortfall(folder: Path, stamps: pd.DatetimeIndex, test: int | None) -> str:
     if test == 2:  # the only test with an even beat
         for before, after in pairwise(stamps):
             if after - before > timedelta(minutes=15):
@@ -225,11 +201,14 @@ def _shortfall(folder: Path, stamps: list[datetime], test: int | None) -> str:
     return ""
 
 # %% ../../nbs/internals/data/publishers.ipynb #ae52ab7d
-def open_ims(folder: Path, channel: Choice = None) -> Bearing:
+def _open_ims(folder: Path, channel: Choice) -> Bearing:
     """The life in one column, counted from 1, of a test's folder."""
-    if not (paths := matching_files(folder, _IMS_PATTERN)):
+    if not (paths := IMS.files_in(folder)):
         raise InputError(f"{folder} holds no snapshot files like 2004.02.12.10.32.39")
-    stamps, width = [_stamp(path) for path in paths], _width(read_table(paths[0], Options()))
+    stamps = pd.to_datetime([path.name for path in paths], format=_STAMP, errors="coerce")
+    if stamps.hasnans:
+        raise InputError(f"{paths[stamps.isna().argmax()]}: the name is not a date and time")
+    width = _width(read_table(paths[0], Options()))
     names = [str(number + 1) for number in range(width)]
     chosen = [] if channel is None else pick(channel, names, folder)
     if len(chosen) != 1:
@@ -237,20 +216,15 @@ def open_ims(folder: Path, channel: Choice = None) -> Bearing:
     column = chosen[0]
     test = next((test for test, (start, end) in _PERIODS.items() if start < paths[0].name < end), None)
     name = f"Bearing{test}_{column * 4 // width + 1}" if test else f"{folder.resolve().name}, channel {column + 1}"
-    times = np.array([(stamp - stamps[0]).total_seconds() for stamp in stamps])
-    reader = ColumnReader({str(column + 1): column}, width, 20_480)
-    bearing = _recorded(name, paths, times, reader, [str(column + 1)], IMS.fs, _shortfall(folder, stamps, test))
-    return replace(bearing, dates=np.array(stamps, "datetime64[us]"))
+    hours = (stamps - stamps[0]).total_seconds().to_numpy() / 3600
+    reader = ColumnReader({names[column]: column}, width, 20_480)
+    life = _recorded(name, paths, hours, reader, [names[column]], IMS.fs)
+    return replace(life, dates=stamps.to_numpy("datetime64[us]"), cut_short=_shortfall(folder, stamps, test))
 
 
 def _locate(bearing: str) -> tuple[list[str], Choice]:
     test, number = map(int, bearing.removeprefix("Bearing").split("_"))
     return _FOLDERS[test], 2 * number - 1 if test == 1 else number
-
-
-def _is_ims(folder: Path) -> bool:
-    table = _first_table(folder, _IMS_PATTERN)
-    return table is not None and _width(table) in (4, 8)
 
 # %% ../../nbs/internals/data/publishers.ipynb #89172123
 IMS = Dataset(
@@ -261,8 +235,9 @@ IMS = Dataset(
     fs=20_480.0,
     lives=IMS_LIVES,
     locate=_locate,
-    recognises=_is_ims,
-    open=open_ims,
+    pattern=r"\d{4}(\.\d\d){5}",
+    fits=lambda table: _width(table) in (4, 8),
+    open=_open_ims,
     survivors=tuple(name for name in IMS_LIVES if name not in ("Bearing1_3", "Bearing1_4", "Bearing2_1", "Bearing3_3")),
 )
 
@@ -272,34 +247,18 @@ XJTU_SY_LIVES = {
     f"Bearing{condition}_{n}": count for condition, row in _COUNTS.items() for n, count in enumerate(row, 1)
 }
 _CONDITIONS = {1: "35Hz12kN", 2: "37.5Hz11kN", 3: "40Hz10kN"}
-_XJTU_SY_PATTERN, _XJTU_SY_TEMPLATE = r"\d{1,6}\.csv", "{}.csv"
-
-# %% ../../nbs/internals/data/publishers.ipynb #6e20fb96
-def open_xjtu_sy(folder: Path, channel: Choice = None) -> Bearing:
-    """The life in one bearing's folder; both directions unless one is named."""
-    files, name = numbered_files(folder, _XJTU_SY_PATTERN, _XJTU_SY_TEMPLATE), folder.resolve().name
-    paths = list(files.values())
-    reader = ColumnReader({"horizontal": 0, "vertical": 1}, 2, 32_768)
-    cut_short = missing_ends(folder, files, XJTU_SY_LIVES.get(name.capitalize()), _XJTU_SY_TEMPLATE)
-    return _recorded(
-        name, paths, 60.0 * np.array(list(files)), reader, _directions(channel, folder), XJTU_SY.fs, cut_short
-    )
-
-
-def _is_xjtu_sy(folder: Path) -> bool:
-    table = _first_table(folder, _XJTU_SY_PATTERN)
-    header = ["horizontal_vibration_signals", "vertical_vibration_signals"]
-    return table is not None and [name.lower() for name in table.columns][:2] == header
+_XJTU_SY_READER = ColumnReader({"horizontal": 0, "vertical": 1}, 2, 32_768)
 
 # %% ../../nbs/internals/data/publishers.ipynb #9e66d327
-XJTU_SY = Dataset(
+XJTU_SY: Dataset = Dataset(
     name="xjtu_sy",
     title="XJTU-SY",
     citation="Wang, Lei, Li and Li, IEEE Trans. Reliability 69(1), 401-412, 2020, doi:10.1109/TR.2018.2882682.",
     fs=25_600.0,
     lives=XJTU_SY_LIVES,
     locate=lambda bearing: ([f"{_CONDITIONS[group_of(bearing)]}/{bearing}"], None),
-    recognises=_is_xjtu_sy,
-    open=open_xjtu_sy,
+    pattern=r"\d{1,6}\.csv",
+    fits=lambda table: [name.lower() for name in table.columns][:2] == [f"{n}_vibration_signals" for n in _DIRECTIONS],
+    open=lambda folder, channel: _numbered(XJTU_SY, folder, channel, "{}.csv", 60, _XJTU_SY_READER),
     conditions=((2100, 12_000), (2250, 11_000), (2400, 10_000)),
 )
