@@ -64,7 +64,7 @@ _DAYS = (
     rf"(\d\d?)([-_. ]?)({_MONTH})[-_. ]?((?:19|20)\d\d|\d\d)",
     rf"({_MONTH})([-_. ]?)(\d\d?),?[-_. ]((?:19|20)\d\d)",
     r"([0-3]\d)()([0-3]\d)((?:19|20)\d\d)",
-    r"(\d\d)([-.]?)([0-3]\d)\2(\d\d)",
+    r"(\d\d)([-.]?)(0[1-9]|[12]\d|3[01])\2(\d\d)",
 )
 
 # %% ../../nbs/internals/data/listing.ipynb #2a00a437
@@ -166,8 +166,8 @@ def list_snapshots(folder: Path, options: Options) -> Bearing:
         names = alike if len(names) - len(alike) < max(2, len(names) / 10) else names
     keys, dates, rests = _keys(folder, names, options)
     # Of two files with one date or number, the one with the usual name stands: the other is a copy, or another series.
-    rarity = [-forms[_form(_parts(name)[0])] for name in names]
-    order = np.lexsort(np.array([rarity, keys]))
+    rarity = [(-forms[_form(_parts(name)[0])], len(name)) for name in names]
+    order = np.array(sorted(range(len(names)), key=lambda index: (keys[index], rarity[index])))
     twins = [(first, second) for first, second in pairwise(order) if keys[first] == keys[second]]
     if any(rarity[first] == rarity[second] for first, second in twins) or len(twins) >= max(2, len(names) / 10):
         first, second = (names[index] for index in twins[0])

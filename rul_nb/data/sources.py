@@ -22,10 +22,10 @@ from .bearing import Bearing, Channel
 from .catalog import DATASETS
 from .columns import hours_from
 from .listing import list_snapshots
-from .names import UNITS, says, unit_in
+from .names import says
 from .options import NotThere, Options, check_size, listed, pick
-from .recordings import BINARY_READERS, Recording, channels_in, read_recording, samples_of
-from .tables import WORKBOOKS, Layout, Table, frame_table, joined, read_table, reading
+from .recordings import BINARY_READERS, Recording, as_channel, channels_in, read_recording, samples_of
+from .tables import WORKBOOKS, Layout, frame_table, joined, read_table, reading
 from .trend import bearing_of, bearings_by, interpret
 from ..features.extraction import Read, extract_speeds
 
@@ -119,11 +119,8 @@ def _with_options(bearing: Bearing, options: Options) -> Bearing:
     if options.interval is not None:
         seconds = None if bearing.hours is None else 3600 * bearing.hours
         bearing = replace(bearing, hours=hours_from(seconds, np.arange(float(len(bearing))), options, notes))
-    stored = unit_in(options.unit or ("g" if options.sensitivity else ""))
-    unit, scale = UNITS[stored] if stored else (bearing.unit, 1.0)
-    scale /= options.sensitivity or 1
-    channels = tuple(Channel(channel.name, unit, options.fs or channel.fs, scale=scale) for channel in bearing.channels)
-    read = partial(_scaled, bearing.read, scale) if scale != 1 and bearing.read else bearing.read
+    channels = tuple(as_channel(channel.name, channel.unit, channel.fs, options) for channel in bearing.channels)
+    read = partial(_scaled, bearing.read, scale) if (scale := channels[0].scale) != 1 and bearing.read else bearing.read
     return replace(bearing, channels=channels, read=read, notes=tuple(notes))
 
 
@@ -212,10 +209,16 @@ def open_recording(source: str | Path | Floats, options: Options | None = None) 
     return Bearing(name, tuple(signals), [list(signals.values())], read, rpm=rpm, notes=notes)
 
 
-def _parts(sources: Sequence[Any], by: Sequence[str], options: Options) -> Table:
-    """The sources as one table. Those with no rows, or without the columns `by`, are left out."""
-    tables, left_out = [], []
-    for source in sources:
+def split_table(
+    sources: Any, by: Sequence[str], options: Options | None = None, wide: bool = False
+) -> dict[str, Bearing | InputError]:
+    """A bearing, or its error, for each point of a table. `sources` is a file, a DataFrame, or a list of such parts.
+
+    The columns `by` tell the points apart. In a `wide` table, each column of levels is a point too. Parts with no
+    rows, or without the columns `by`, are left out.
+    """
+    options, tables, left_out = options or Options(), [], []
+    for source in sources if isinstance(sources, list | tuple) else [sources]:
         try:
             table = frame_table(source) if isinstance(source, pd.DataFrame) else read_table(_existing(source), options)
             for column in by:
@@ -227,18 +230,6 @@ def _parts(sources: Sequence[Any], by: Sequence[str], options: Options) -> Table
         raise left_out[0]
     table = joined(tables, f"the {len(tables)} tables") if len(tables) > 1 else tables[0]
     table.notes += [f"Left out {len(left_out)} of the files. The first: {left_out[0].message}"] if left_out else []
-    return table
-
-
-def split_table(
-    sources: Any, by: Sequence[str], options: Options | None = None, wide: bool = False
-) -> dict[str, Bearing | InputError]:
-    """A bearing, or its error, for each point of a table. `sources` is a file, a DataFrame, or a list of such parts.
-
-    The columns `by` tell the points apart. In a `wide` table, each column of levels is a point too.
-    """
-    options = options or Options()
-    table = _parts(sources if isinstance(sources, list | tuple) else [sources], by, options)
     return bearings_by(table, by, options, wide)
 
 

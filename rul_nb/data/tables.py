@@ -334,9 +334,8 @@ def _text_table(path: Path, options: Options, rows_may_be_channels: bool) -> Tab
     names, descriptions = _header(above, kinds, width)
     table = _named(path, names, [cells.fill_null("") for cells in columns[:width]], start + 1, descriptions)
     table.unfinished = ends_in_a_row and len(table.lines) > 0 and not columns[usual - 1][-1].is_valid
-    types = {
-        name: "double" if kinds.get(i) == "number" else "string" for i, name in enumerate([*table.columns][:usual])
-    }
+    in_every_row = enumerate(list(table.columns)[:usual])
+    types = {name: "double" if kinds.get(index) == "number" else "string" for index, name in in_every_row}
     decimal = "," if any("," in cell and kind_of(cell) == "number" for row in sample for cell in row) else "."
     layout = Layout(separator, decimal, start, _last_line(above, types), types, table.descriptions)
     return replace(table, preamble=above, layout=layout)
