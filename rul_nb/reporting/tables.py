@@ -18,10 +18,16 @@ from ..studies.summary import blocks, named, ranking_as_text, with_interval
 REPRODUCED_WITHIN = 0.10
 
 # %% ../../nbs/internals/reporting/tables.ipynb #c14aaed0
+def _by_seed(rows: pd.DataFrame) -> pd.DataFrame:
+    """The values, with a row for each bearing and a column for each seed. Some bearings may have fewer seeds."""
+    return rows.pivot_table("value", list(rows.columns.intersection(["dataset", "split", "bearing"])), "seed")
+
+
 def cell(rows: pd.DataFrame) -> str:
-    """The mean over bearings, as mean and spread over seeds."""
-    means = rows.groupby("seed").value.mean()
-    return f"{means.mean():.4f}" + (f" ± {means.std():.4f}" if len(means) > 1 else "")
+    """The mean over bearings, and its spread over the seeds that all of them have."""
+    values = _by_seed(rows)
+    means = values.dropna(axis=1).mean()
+    return f"{values.mean(axis=1).mean():.4f}" + (f" ± {means.std():.4f}" if len(means) > 1 else "")
 
 
 def _model(rows: pd.DataFrame) -> str:
@@ -58,7 +64,7 @@ def error_verdict(metrics: pd.DataFrame, published: pd.DataFrame, model: str, by
     ours, theirs = (rows[(rows.model == model) & (rows.metric == "rmse")] for rows in (metrics, published))
     verdicts = []
     for kind, rows in ours[ours.bearing.isin(theirs.bearing)].groupby(by, sort=False):
-        mean = rows.groupby("seed").value.mean().mean()
+        mean = _by_seed(rows).mean(axis=1).mean()
         printed = theirs[theirs.bearing.isin(rows.bearing)].value.mean()
         ratio, count = mean / printed, rows.bearing.nunique()
         apart = f"{'differs' if ratio > 1 else 'reached and passed'}, {ratio:.1f} times the published"
