@@ -25,8 +25,7 @@ from .monitor import NotYetMeasured, Prediction, predict
 from ..base.errors import InputError, prefixed
 from ..base.files import write_text
 from ..data.bearing import Bearing
-from ..data.names import plain
-from ..data.options import Options, listed
+from ..data.options import Options, listed, spelling
 from ..data.sources import open_bearing, split_table
 from ..estimators import load_model
 from ..monitor.rule import SEVERITIES
@@ -213,7 +212,7 @@ def _unjudged(name: str, error: Exception) -> Point:
 def _row_of(name: str, source: Any, rows: dict[str, Any]) -> str:
     """The name under which the settings know a point, or an empty text."""
     ends = [str(source), source.name, *([source.stem] if source.is_file() else [])] if isinstance(source, Path) else []
-    return next((key for key in map(plain, (name, name.replace(" / ", "/"), *ends)) if key in rows), "")
+    return next((key for key in map(spelling, (name, name.replace(" / ", "/"), *ends)) if key in rows), "")
 
 
 def _judge_all(

@@ -22,7 +22,7 @@ import pyarrow as pa
 from ..base.errors import InputError
 from ..data.columns import DAY_COUNTS, dates_of_numbers, dates_of_texts
 from ..data.names import plain
-from ..data.options import Options, number
+from ..data.options import Options, number, spelling
 from ..data.tables import read_settings
 from ..estimators import SHIPPED_MODELS
 from ..monitor.settings import PARSERS, positive
@@ -77,7 +77,7 @@ def settings_by_point(
     table, keys = table[(table != "").any(axis=1)], [_plain(column) for column in by]
     if not keys or not set(keys) <= set(table):
         keys = [word for word in NAME_WORDS if word in table][:1] or list(table)[:1]
-    names = [plain(" / ".join(cells)) for cells in table[keys].to_numpy()]
+    names = [spelling(" / ".join(cells)) for cells in table[keys].to_numpy()]
     table, notes = _known_columns(table.drop(columns=keys), where)
     for setting in table.columns.intersection(DATES):  # as a spreadsheet saves dates, in any country
         dates = dates_of_texts(pa.array(table[setting].tolist(), pa.string()), date_order, where)

@@ -79,8 +79,8 @@ _CUTS = (r"(?<=[a-z])(?=[A-Z])", r"(?i)(?<!ala)(rms)", r"(?<=[A-Z])(?=[A-Z][a-z]
 
 
 def plain(text: object) -> str:
-    """Text in lower case and single-spaced, with µ, ², typeset minus signs and full-width letters spelled plainly."""
-    normal = " ".join(unicodedata.normalize("NFKC", str(text)).lower().split())
+    """Text in lower case, with µ, ², typeset minus signs and full-width or no-break characters spelled plainly."""
+    normal = unicodedata.normalize("NFKC", str(text)).strip().lower()
     return normal.replace("\N{GREEK SMALL LETTER MU}", "u").replace("\N{MINUS SIGN}", "-")
 
 

@@ -22,7 +22,7 @@ from . import columns
 from .bearing import Bearing, Channel
 from .columns import Dates, dates_of_numbers, distinct_texts, time_unit_of
 from .names import UNITS, plain, role_of, says, says_only, to_rpm, unit_in, words
-from .options import LIMITS, Options, check_size, listed, numbered, pick
+from .options import LIMITS, Options, check_size, listed, numbered, pick, spelling
 from .tables import DATE, Table, kind_of
 
 _ONE_WAVEFORM = "If this file is one waveform, pass its folder, or use rul-nb diagnose"
@@ -97,7 +97,7 @@ def _sort_columns(readings: Readings) -> None:
         may_be_label = values is None or (readings.roles[name] in ("identity", "unknown") and not np.nansum(values % 1))
         if may_be_label and name not in readings.dated:
             texts, rows = distinct_texts(cells)
-            merged, _ = pd.factorize(texts.map(plain) if name in by else texts)
+            merged, _ = pd.factorize(texts.map(spelling) if name in by else texts)
             distinct = texts.iloc[np.unique(merged, return_index=True)[1]]
             readings.labels[name] = (list(distinct), merged.astype(np.int32)[rows])
 
