@@ -25,7 +25,7 @@ NETWORK = """
 import pandas as pd
 from rul_nb.data.bearing import Channel
 from rul_nb.features.extractors import PAPER_13
-features = Channel("x", tables={{"trend": pd.DataFrame(noise(size=({n}, 13)), columns=PAPER_13)}})
+features = Channel.of_levels("x", pd.DataFrame(noise(size=({n}, 13)), columns=PAPER_13))
 bearing = rul.Bearing("noise", (features,), range({n}), failed=True, onset={n} // 2)
 rul.estimator("dk_mamba", epochs=1).fit([bearing]).predict(bearing)"""
 MONITOR = """

@@ -110,7 +110,7 @@ class Bearing:
         return name in levels or name == "level_rms"
 
     def only_features(self, tables: dict[str, pd.DataFrame]) -> "Bearing":
-        """A small copy to send to a worker: a table of features for each named channel, and no way to the files."""
+        """A small copy, with a table of features for each named channel and no way to the files."""
         channels = tuple(replace(self.channel(name).channels[0], tables={"trend": tables[name]}) for name in tables)
         return replace(self, channels=channels, sources=range(len(self)), read=None, dates=None, notes=())
 

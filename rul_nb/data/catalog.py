@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['DATASETS', 'dataset_named', 'find_bearing', 'load_life', 'shipped_path', 'available', 'load_levels', 'public_levels',
-           'load_bearing']
+           'load_bearing', 'snapshot']
 
 # %% ../../nbs/internals/data/catalog.ipynb #db428858
 import warnings
@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ..base.arrays import Floats, as_count
 from ..base.errors import InputError
 from ..base.files import ASSETS
 from ..base.settings import settings
@@ -69,16 +70,16 @@ def available(dataset: str, bearing: str) -> bool:
     return shipped_path(dataset, bearing, "bands").is_file() or find_bearing(dataset, bearing) is not None
 
 
-def _from_tables(source: Dataset, bearing: str, stored: dict[str, pd.DataFrame]) -> Bearing:
+def _from_tables(source: Dataset, bearing: str, hours: pd.Series, stored: dict[str, pd.DataFrame]) -> Bearing:
     tables = {kind: table.drop(columns=["snapshot", "time_h"], errors="ignore") for kind, table in stored.items()}
     channel = Channel(str(source.locate(bearing)[1] or USUAL_CHANNEL), "g", source.fs, tables)
-    hours = next(iter(stored.values())).time_h.to_numpy()
-    return _named(Bearing(bearing, (channel,), range(len(hours)), hours=hours), source, bearing)
+    return _named(Bearing(bearing, (channel,), range(len(hours)), hours=hours.to_numpy()), source, bearing)
 
 
 def _shipped(source: Dataset, bearing: str) -> Bearing:
     paths = {kind: shipped_path(source.name, bearing, kind) for kind in KINDS}
-    return _from_tables(source, bearing, {kind: read_table(path)[0] for kind, path in paths.items() if path.is_file()})
+    stored = {kind: read_table(path)[0] for kind, path in paths.items() if path.is_file()}
+    return _from_tables(source, bearing, next(iter(stored.values())).time_h, stored)
 
 
 def load_levels(dataset: str, bearing: str) -> Bearing:
@@ -89,7 +90,8 @@ def load_levels(dataset: str, bearing: str) -> Bearing:
         table = read_table(bands)[0][list(names)].rename(columns=names)
     else:
         table = read_table(ASSETS / "levels" / source.name / f"{bearing}.parquet")[0]
-    return _from_tables(source, bearing, {"trend": table.astype(float)})
+    life = _from_tables(source, bearing, table.time_h.astype(float), {})
+    return life.only_features({life.channels[0].name: table[["rms", "kurtosis"]].astype(float)})
 
 
 def public_levels() -> list[Bearing]:
@@ -126,3 +128,18 @@ def load_bearing(dataset: str, bearing: str) -> Bearing:
         return shipped
     first, *others = life.channels
     return replace(life, channels=(replace(first, tables=shipped.channels[0].tables), *others), hours=shipped.hours)
+
+# %% ../../nbs/internals/data/catalog.ipynb #8e975f21
+def snapshot(bearing: Bearing, number: int) -> Floats:
+    """The samples of a public bearing's snapshot, counted from 1. All but twelve need the recordings."""
+    if as_count(number, "the snapshot's number") > len(bearing):
+        raise InputError(f"{bearing.name} has {len(bearing)} snapshots, so there is no snapshot {number}")
+    if bearing.has_waveforms:
+        return bearing[number - 1]
+    with np.load(ASSETS / "snapshots.npz") as shipped:
+        if (name := f"{bearing.dataset} {bearing.name} {number}") in shipped:
+            return np.asarray(shipped[name])
+        raise InputError(
+            f"snapshot {number} of {bearing.name} needs the recordings; fetch them with: rul-nb download "
+            f"{bearing.dataset}. These are shipped: {', '.join(shipped)}"
+        )
