@@ -68,9 +68,8 @@ def is_text(cells: Any) -> bool:
 
 def distinct_texts(cells: Any) -> tuple[pd.Series, NDArray[Any]]:
     """A column's distinct cells as text, and for each row the index of its own. Long columns repeat themselves."""
-    coded = (cells if is_text(cells) else cells.cast(pa.string())).dictionary_encode(null_encoding="encode")
-    if isinstance(coded, pa.ChunkedArray):
-        coded = coded.combine_chunks()
+    chunks = pa.chunked_array(cells if is_text(cells) else cells.cast(pa.string()))
+    coded = chunks.dictionary_encode(null_encoding="encode").combine_chunks()
     texts = pd.Series(coded.dictionary, dtype="string[pyarrow]").fillna("")
     return texts.str.strip(" \t\0\xa0"), coded.indices.to_numpy()
 
@@ -136,8 +135,6 @@ def numbers(table: Table, name: str, options: Options) -> Floats:
 
 # %% ../../nbs/internals/data/columns.ipynb #9cf820e5
 _THREE_NUMBERS = r"^(?:[a-z]+\.?,? )?(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)\b[ ,t]*"
-
-
 # The last would read them all, but slowly.
 _FORMS = ("ISO8601", "%Y-%m-%d %I:%M:%S %p", "%Y-%m-%d %I:%M %p", "%d-%b-%Y %H:%M:%S", "%d-%b-%y %H:%M:%S", "mixed")
 

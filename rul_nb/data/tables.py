@@ -340,12 +340,6 @@ def _text_table(path: Path, options: Options, rows_may_be_channels: bool) -> Tab
     layout = Layout(separator, decimal, start, _last_line(above, types), types, table.descriptions)
     return replace(table, preamble=above, layout=layout)
 
-# %% ../../nbs/internals/data/tables.ipynb #b410793a
-@lru_cache(64)
-def _preamble(content: bytes, separator: str) -> list[Row]:
-    text = _decoded(content, Path()) if content else ""
-    return [row for row in _split(text.split("\n"), separator) if any(row)]
-
 # %% ../../nbs/internals/data/tables.ipynb #56164bd8
 def _table_like(path: Path, layout: Layout) -> Table | None:
     content = path.read_bytes()
@@ -354,7 +348,7 @@ def _table_like(path: Path, layout: Layout) -> Table | None:
     *above, body = content.split(b"\n", layout.start)
     kept = {"column_types": layout.types, "include_columns": layout.wanted}
     try:
-        preamble = _preamble(b"\n".join(above), layout.separator)
+        lines = _decoded(b"\n".join(above), path).split("\n") if above else []
         parsed = pyarrow.csv.read_csv(
             pa.BufferReader(body),
             pyarrow.csv.ReadOptions(use_threads=False, column_names=list(layout.types), block_size=2**24),
@@ -363,6 +357,7 @@ def _table_like(path: Path, layout: Layout) -> Table | None:
         )
     except (pa.ArrowInvalid, InputError):
         return None
+    preamble = [row for row in _split(lines, layout.separator) if any(row)]
     if not len(parsed) or _last_line(preamble, layout.types) != layout.header:
         return None
     columns = dict(zip(parsed.column_names, parsed.columns, strict=True))
