@@ -12,10 +12,9 @@ from hypothesis import strategies as st
 from scipy.io import savemat, wavfile
 
 from rul_nb.base.errors import InputError
-from rul_nb.data.listing import list_snapshots
 from rul_nb.data.names import G
 from rul_nb.data.options import Options
-from rul_nb.data.sources import open_bearing, open_recording, split_table
+from rul_nb.data.sources import list_snapshots, open_bearing, open_recording, split_table
 from rul_nb.data.tables import read_settings
 
 X = simulated(1, None, 200)[0]
@@ -303,6 +302,22 @@ def test_a_spectrum_is_not_taken_for_a_waveform(tmp_path):
         open_bearing(tmp_path)
 
 
+def test_rows_of_any_length_are_kept_but_a_further_number_is_refused(tmp_path):
+    path = saved(tmp_path, "time,rms,remark", "{t},{v}")
+    text = path.read_text()
+    path.write_text(text.replace(f"{RMS[140]}\n", f"{RMS[140]},loud, hot, and wet,,\n"))
+    assert open_bearing(path).features().rms.tolist() == RMS.tolist()
+    path.write_text(text.replace(f"{RMS[140]}\n", f"{RMS[140]},loud,1.5\n"))
+    with pytest.raises(InputError, match="line 142: the row has too many values"):
+        open_bearing(path)
+
+
+def test_durations_are_the_time():
+    frame = pd.DataFrame({"rms": RMS}, WHEN - WHEN[0])
+    assert open_bearing(frame).hours.tolist() == list(range(0, 750, 5))
+    assert open_bearing(frame.rename_axis("since fitting")).hours.tolist() == list(range(0, 750, 5))
+
+
 def test_an_unclosed_quote_hides_no_rows(tmp_path):
     path = saved(tmp_path, "time,rms,remark", "{t},{v},")
     path.write_text(path.read_text().replace(f"{RMS[140]},", f'{RMS[140]},"6 inch pipe'))
@@ -500,9 +515,13 @@ def test_whole_number_wav_has_no_unit_until_its_sensitivity_is_known(tmp_path):
     np.testing.assert_allclose(open_bearing(tmp_path, sensitivity=0.1)[0], X, atol=2e-4)
 
 
-def test_a_recording_saved_in_rows(tmp_path):
-    pd.DataFrame([X, -X]).to_csv(tmp_path / "1.csv")
-    np.testing.assert_array_equal(open_recording(tmp_path / "1.csv", Options(channel=2))[0], -X)
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("names", [None, [0], ["de"], [0, 1], ["de", "nde"], [0, 1, 2]])
+def test_a_recording_saved_in_rows(tmp_path, names, header):
+    rows = [X, -X, 2 * X][: len(names or "de")]
+    pd.DataFrame(rows, names).to_csv(tmp_path / "1.csv", header=header, index=bool(names))
+    recording = open_recording(tmp_path / "1.csv")
+    np.testing.assert_array_equal([recording.channel(channel.name)[0] for channel in recording.channels], rows)
 
 
 DAYS = pd.date_range("2024-01-05", periods=30)
@@ -540,11 +559,12 @@ def test_an_array_file_past_a_limit_is_refused(tmp_path, shape):
         open_bearing(tmp_path / "big.npy")
 
 
-def test_a_folder_of_daily_exports_is_one_trend(tmp_path):
+def test_a_folder_of_daily_exports_is_one_trend(tmp_path, refusal):
     for day, rows in FRAME.groupby(WHEN.floor("7D")):
         rows.to_csv(tmp_path / f"export_{day:%Y%m%d}.csv", index=False)
     bearing = open_bearing(tmp_path)
     assert bearing.features().rms.tolist() == RMS.tolist() and (bearing.dates == WHEN).all()
+    assert "one of the inputs" in refusal("predict", tmp_path, "--out", min(tmp_path.glob("export_*")))
 
 
 def test_details_above_each_file_give_its_rate_and_speed(tmp_path):
