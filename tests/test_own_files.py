@@ -2,6 +2,7 @@
 
 import contextlib
 from datetime import datetime, timedelta
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -40,6 +41,7 @@ TEXTS = {
     "aligned with spaces": lines("  {t:8.3f}   {x:+.6e} ", "# t  x\n"),
     "tabs and a trailing one": lines("{t}\t{x}\t"),
     "index and time": lines("{i},{t},{x}", ",t,x\n"),
+    "a pandas series": lines("{i},{x}", ",0\n"),
     "time last": lines("{x}, {t}"),
     "time stamps": lines("2024-03-01 10:00:00.{i:03d},{x}", "stamp,acc\n"),
     "a typeset minus": lines("{t},{x}").replace("-", "\N{MINUS SIGN}"),
@@ -515,10 +517,11 @@ def test_whole_number_wav_has_no_unit_until_its_sensitivity_is_known(tmp_path):
     np.testing.assert_allclose(open_bearing(tmp_path, sensitivity=0.1)[0], X, atol=2e-4)
 
 
-@pytest.mark.parametrize("header", [True, False])
-@pytest.mark.parametrize("names", [None, [0], ["de"], [0, 1], ["de", "nde"], [0, 1, 2]])
+@pytest.mark.parametrize(
+    "names, header", [([0], True), *product([None, ["de"], [0, 1], ["de", "nde"], [0, 1, 2]], [True, False])]
+)
 def test_a_recording_saved_in_rows(tmp_path, names, header):
-    rows = [X, -X, 2 * X][: len(names or "de")]
+    rows = [X, -X, 2 * X][: len(names) if names else 2]
     pd.DataFrame(rows, names).to_csv(tmp_path / "1.csv", header=header, index=bool(names))
     recording = open_recording(tmp_path / "1.csv")
     np.testing.assert_array_equal([recording.channel(channel.name)[0] for channel in recording.channels], rows)

@@ -195,13 +195,11 @@ def _spelled_dates(cells: Any, order: str | None, where: object) -> Dates:
     texts = texts.str.replace(r"(:\d\d( [ap]m)?) ([a-z]{1,3}[sd]?t|utc|mes?z|uhr)$", r"\1", regex=True)
     texts = texts.where(texts.str.match(DATE) & ~texts.str.fullmatch(r"\d+:[\d:. apm]*|[-+]?[\d ]*[.,]?\d*"), "")
     texts = _in_order(texts, order or _date_order(texts, where)).str.upper()
+    texts = texts.mask(texts.str.match(r"\d{4}-(1[3-9]|[2-9]\d)-"), "")  # or pandas would swap the day and the month
     dates = np.full(len(texts), NO_DATE)
     with warnings.catch_warnings(action="ignore"):
         for form in _FORMS:
-            rest = np.isnat(dates) & (texts != "").to_numpy(bool)
-            if form != "ISO8601":  # a wrong order must not be put right by swapping day and month
-                rest &= ~texts.str.match(r"\d{4}-(1[3-9]|[2-9]\d)-").to_numpy(bool)
-            if rest.any():
+            if (rest := np.isnat(dates) & (texts != "").to_numpy(bool)).any():
                 found = pd.to_datetime(texts[rest], format=form, utc=True, errors="coerce")
                 dates[rest] = found.dt.tz_localize(None).to_numpy("datetime64[us]")
     return _credible(dates[rows])

@@ -299,12 +299,10 @@ def _held_samples(names: list[str], snapshot: Sequence[Floats], channels: Sequen
 
 
 def _array(array: Floats, options: Options, name: str = "array") -> Bearing:
-    if array.ndim not in (2, 3) or not array.size:
-        raise InputError(f"the array must have one snapshot in each row, but has shape {array.shape}")
+    if array.ndim not in (2, 3) or not array.size or array.shape[2:] > array.shape[1:2]:
+        raise InputError(f"{name} must have one snapshot in each row, with channels last, but has shape {array.shape}")
     check_size(name, len(array), "snapshots")
     check_size(name, array.shape[1], "samples")
-    if array.ndim == 3 and array.shape[2] > array.shape[1]:
-        raise InputError(f"{name} must be (snapshots, samples, channels), but has shape {array.shape}")
     snapshots = np.atleast_3d(np.asarray(array)).transpose(0, 2, 1)
     names = [str(number + 1) for number in range(snapshots.shape[1])]
     chosen = pick("all" if options.channel is None else options.channel, names, name)

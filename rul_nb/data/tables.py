@@ -140,9 +140,10 @@ def _first_data_row(rows: list[Row], kinds: dict[int, str]) -> int:
             break
     # pandas heads columns that have no names with 0, 1, 2.
     counted = [cell for cell in rows[start] if cell]
-    is_counted = counted == [str(number) for number in range(len(counted))] and len(rows) > start + 3
-    has_signs = len(counted) == 2 and any("-" in row[0] for row in rows[start + 1 : start + 9] if row)
-    return start + (is_counted and (len(counted) > 2 or not rows[start][0] or has_signs))
+    below = [row[0] for row in rows[start + 1 : start + 9] if row]
+    has_index = not rows[start][0] and (len(counted) == 2 or any(below))
+    is_unlike_data = len(counted) > 2 or has_index or (len(counted) == 2 and "-" in "".join(below))
+    return start + (counted == [str(number) for number in range(len(counted))] and len(below) > 2 and is_unlike_data)
 
 # %% ../../nbs/internals/data/tables.ipynb #86568001
 def _filled(row: Sequence[object]) -> int:

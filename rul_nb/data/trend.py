@@ -181,10 +181,9 @@ def _rank(name: str) -> tuple[bool, bool]:
 def _dated_columns(readings: Readings) -> tuple[list[str], Any]:
     """The columns that may hold the dates of measuring, and the clocks if they stand apart."""
     cells, names = readings.table.columns, list(readings.table.columns)
-    rows = np.arange(min(len(readings.table.lines), 500_000))
-    for _, codes in (readings.labels[name] for name in readings.by if len(readings.dated) > 1):
-        rows = rows[codes[rows] == codes[rows[0]]]  # of the first point
-    texts = {name: distinct_texts(cells[name][: rows[:500][-1] + 1].take(rows[:500]))[0] for name in readings.dated}
+    points = [readings.labels[name][1][:500_000] for name in readings.by if len(readings.dated) > 1]
+    rows = _groups(points)[0][:500] if points else np.arange(min(len(readings.table.lines), 500))  # of the first point
+    texts = {name: distinct_texts(cells[name][: rows[-1] + 1].take(rows))[0] for name in readings.dated}
     is_clock = r"(?i)\d+:[\d:., apm]*|(1899|1900|1970)-.*"
     clocks = [name for name in texts if texts[name].str.fullmatch(is_clock).mean() >= 0.5]
     days = [name for name in texts if name not in clocks]
@@ -295,8 +294,7 @@ def _levels(readings: Readings, name: str, rows: Ints, notes: list[str]) -> Floa
         where = f"{readings.table.where}, {readings.table.at(rows[values < 0][:1])}"
         raise InputError(f"{where}: a level cannot be negative. {_ONE_WAVEFORM}")
     gaps = ~((values >= 0) & (values < 1e30))
-    if (values >= min(_SENTINELS)).any():
-        is_code = np.isin(values, _SENTINELS)
+    if (is_code := np.isin(values, _SENTINELS)).any():
         ordinary = values[~gaps & ~is_code]
         gaps |= is_code & (values > 20 * (np.median(ordinary) if ordinary.size else 0))
     for column, (texts, codes) in readings.labels.items():
