@@ -247,25 +247,26 @@ def _spread_lines(text: str, count: int = 12) -> list[str]:
     return [line for line in lines if re.search(r"\d", line) and not line.count('"') % 2]
 
 # %% ../../nbs/internals/data/tables.ipynb #5175994c
-def _body(text: str, separator: str, start: int, width: int, path: Path) -> list[Any]:
-    """The columns from row `start` on: `width` of them, or as many as the longest row has. Missing cells are null."""
-    longer: list[int] = []
+def _body(text: str, separator: str, start: int, usual: int, path: Path) -> list[Any]:
+    """The columns from row `start` on. Most rows have the `usual` number of cells, and missing cells are null."""
+    names, odd = [str(index) for index in range(usual)], {}
 
-    def note_length(row: Any) -> str:
-        longer.append(row.actual_columns)
+    def set_aside(row: Any) -> str:
+        odd[row.number - 1 - start] = _split([row.text], separator)[0]
         return "skip"
 
-    names = [str(index) for index in range(width)]
-    ragged = {"pad_short_rows": True, "ignore_empty_lines": False, "invalid_row_handler": note_length}
+    ragged = {"ignore_empty_lines": False, "invalid_row_handler": set_aside}
     table = pyarrow.csv.read_csv(
         pa.BufferReader(text.encode()),
         pyarrow.csv.ReadOptions(use_threads=False, skip_rows=start, column_names=names, block_size=2**21),
         pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values='"' in text, **ragged),
-        pyarrow.csv.ConvertOptions(check_utf8=False, default_column_type=pa.string()),
+        pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
     )
-    if longer:
-        check_size(path, 4 * (max(longer) - width) * (len(table) + len(longer)), "bytes")
-        return _body(text, separator, start, max(longer), path)
+    if odd:
+        check_size(path, 4 * (max(map(len, odd.values())) - usual) * (len(table) + len(odd)), "bytes")
+        padded = pa.table({str(index): list(cells) for index, cells in enumerate(zip_longest(*odd.values()))})
+        places = np.r_[np.delete(np.arange(len(table) + len(odd)), list(odd)), list(odd)]
+        table = pa.concat_tables([table, padded], promote_options="default").take(places.argsort())
     for column in table.columns if '"' in text and len(table) + start < text.count("\n") else ():
         row = pc.index(pc.match_substring_regex(column, rf"\n\S*\d.*[{separator}]\d|\n$"), True).as_py()
         if row >= 0 and column[row].as_py().count("\n") > 1:
@@ -325,7 +326,8 @@ def _text_table(path: Path, options: Options, rows_may_be_channels: bool) -> Tab
         above[-1] = _spaced_header(above[-1], kinds, usual)
     header = above[-1] if above and separator != " " else []
     width = max(usual, len(header))
-    columns = _body(text, separator, start, width, path)
+    columns = _body(text, separator, start, usual, path)
+    columns += [pa.chunked_array([pa.repeat("", len(columns[0]))])] * (width - len(columns))
     is_named = separator == "," and "date" in kinds.values() and set(map(kind_of, header[1:])) == {"text"}
     for further in columns[len(header) if is_named else width :][:1]:
         row = pc.index(pc.match_substring_regex(further, r"^ *[-+]?[\d.,]*\d([eE][-+]?\d+)? *$"), True).as_py()
