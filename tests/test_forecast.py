@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rul_nb as rul
+from rul_nb.data.bearing import Channel
 from rul_nb.features.extractors import LEVEL_NAMES, BandFeatures
 from rul_nb.monitor.danger import TimeLeft, crossing_examples, danger_record, fit_regression, reconcile, time_to_danger
 from rul_nb.monitor.forecast import FEATURE_RECIPE, Degradation, Forest, age_only_forest
@@ -323,9 +324,7 @@ def test_stored_forests_still_read_the_inputs_that_they_were_trained_on():
     rows = BandFeatures()(np.array([random.normal(size=256) * (1 + max(i - 40, 0) / 10) for i in range(60)]))
     bearing = machine(rows[:, 0])
     table = pd.DataFrame(rows, columns=LEVEL_NAMES)
-    bearing = replace(
-        bearing, channels=(replace(bearing.channels[0], tables={"trend": table}),), rpm=np.full(60, 1500.0)
-    )
+    bearing = replace(bearing, channels=(Channel.of_levels("rms", table),), rpm=np.full(60, 1500.0))
     inputs = follow_inputs(bearing, LEVEL_NAMES, {})[0]
     assert FEATURE_RECIPE == 2
     assert np.nansum(inputs[-1] * np.linspace(1, 0.01, 34)) == pytest.approx(16.108, rel=0.002)

@@ -178,7 +178,7 @@ def list_snapshots(folder: Path, options: Options) -> Bearing:
         alike = [name for name in names if _form(_parts(name)[0]).startswith(lead)]
         names = alike if len(names) - len(alike) < max(2, len(names) / 10) else names
     keys, dates, rests = _keys(folder, names, options)
-    # Of two files with one date or number, the one with the usual name stands: the other is a copy, or another series.
+    # Of two files with one date or number, the usual name is kept: the other is a copy, or another series.
     rarity = [(-forms[_form(_parts(name)[0])], len(name)) for name in names]
     order = np.array(sorted(range(len(names)), key=lambda index: (keys[index], rarity[index])))
     twins = [(first, second) for first, second in pairwise(order) if keys[first] == keys[second]]
