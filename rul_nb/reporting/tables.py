@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..evaluation.metrics import is_shortened, ranking
-from ..studies.summary import blocks, named, ranking_as_text, with_interval
+from ..studies.summary import NAMES, blocks, named, ranking_as_text, with_interval
 
 REPRODUCED_WITHIN = 0.10
 
@@ -138,8 +138,14 @@ def summary_table(metrics: pd.DataFrame) -> pd.DataFrame:
     return table if table.Split.nunique() > 1 else table.drop(columns="Split")
 
 # %% ../../nbs/internals/reporting/tables.ipynb #25f7aa42
+def _in_words(heading: object) -> str:
+    """A column's name as words, which can wrap. The name of our own model stays as users type it."""
+    words = named(str(heading))
+    return words if "dk_mamba_plus" in words else words.replace("_", " ")
+
+
 def as_text(table: pd.DataFrame) -> pd.DataFrame:
-    """The table with its index as columns, and every cell as it is printed."""
+    """The table with its index as columns, and every heading and cell as it is printed."""
 
     def printed(value: object) -> str:
         if not isinstance(value, float):
@@ -148,7 +154,8 @@ def as_text(table: pd.DataFrame) -> pd.DataFrame:
             "none" if np.isnan(value) else f"{value:.0f}" if value.is_integer() or abs(value) >= 100 else f"{value:.3f}"
         )
 
-    return table.reset_index().astype(object).map(printed).rename_axis(columns=None)
+    text = table.reset_index().astype(object).map(printed).rename_axis(columns=None)
+    return text.replace({"protocol": NAMES}).rename(columns=_in_words)
 
 
 def as_markdown(table: pd.DataFrame) -> str:
