@@ -139,9 +139,9 @@ def summary_table(metrics: pd.DataFrame) -> pd.DataFrame:
 
 # %% ../../nbs/internals/reporting/tables.ipynb #25f7aa42
 def _in_words(heading: object) -> str:
-    """A column's name as words, which can wrap. The name of our own model stays as users type it."""
+    """A column's name as words, which can wrap. A bearing, a model or a data set keeps its name."""
     words = named(str(heading))
-    return words if "dk_mamba_plus" in words else words.replace("_", " ")
+    return words if any(name in words for name in ("Bearing", "dk_mamba", "xjtu_sy")) else words.replace("_", " ")
 
 
 def as_text(table: pd.DataFrame) -> pd.DataFrame:
